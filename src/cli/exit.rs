@@ -1,0 +1,68 @@
+//! Leaves no temporary file behind when the process is stopped or runs out of memory.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::Write;
+
+use crate::format::output::abandon_all;
+use crate::memory;
+
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub(super) fn clean_up_on_signals() -> std::io::Result<()> {
+    use libc::{SIG_IGN, SIGHUP, SIGINT, SIGTERM, SIGXCPU, SIGXFSZ, signal};
+    // SAFETY: ignoring a signal runs no code. A file size limit then fails the write instead.
+    let under_nohup = unsafe {
+        signal(SIGXFSZ, SIG_IGN);
+        signal(SIGHUP, SIG_IGN) == SIG_IGN
+    };
+    let mut signals = signal_hook::iterator::Signals::new(
+        [SIGINT, SIGTERM, SIGXCPU].into_iter().chain((!under_nohup).then_some(SIGHUP)),
+    )?;
+    std::thread::Builder::new().stack_size(64 << 10).spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            let _no_more_files = abandon_all();
+            // Dying by the signal, and not with a status, stops a shell's loop too.
+            drop(signal_hook::low_level::emulate_default_handler(signal));
+        }
+    })?;
+    Ok(())
+}
+
+#[cfg(not(unix))]
+pub(super) fn clean_up_on_signals() -> std::io::Result<()> {
+    Ok(())
+}
+
+/// The system's allocator, but a failure that nobody handles is a clean error and not an abort.
+pub struct Allocator;
+
+fn checked(allocated: *mut u8) -> *mut u8 {
+    if allocated.is_null() && !memory::failure_is_handled() {
+        let _no_more_files = abandon_all();
+        drop(std::io::stderr().write_all(
+            b"error: there is not enough memory\n  fix: allow more memory, or use fewer --threads\n",
+        ));
+        std::process::exit(1);
+    }
+    allocated
+}
+
+// SAFETY: every call goes to `System` unchanged, and `checked` never unwinds.
+#[allow(unsafe_code)]
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        checked(unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        checked(unsafe { System.alloc_zeroed(layout) })
+    }
+
+    unsafe fn realloc(&self, old: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        checked(unsafe { System.realloc(old, layout, size) })
+    }
+
+    unsafe fn dealloc(&self, old: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(old, layout) }
+    }
+}

@@ -1,0 +1,54 @@
+//! Opens an input as the user means it: upright, and with its axes named.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::args::Reading;
+use super::{destination, layout};
+use crate::format::{self, Data, Format, Header, Input};
+use crate::problem::refuse;
+
+pub(super) struct Opened {
+    pub header: Header,
+    pub data: Data,
+    pub format: Format,
+    /// The EXIF orientation that was applied.
+    pub orientation: Option<u8>,
+    pub held_whole: bool,
+}
+
+pub(super) struct Opener<'a> {
+    pub reading: &'a Reading,
+    /// Whether the flags name three axes.
+    pub three_axes: bool,
+    pub limit: usize,
+}
+
+impl Opener<'_> {
+    pub(super) fn open(&self, input: &Input, reduction: usize) -> Result<Opened> {
+        let format::Source { mut header, mut data, format, held_whole } = format::open(input, reduction)?;
+        let mut orientation = None;
+        if header.is_tensor() {
+            layout::assign(&mut header, self.reading.layout.as_deref(), self.three_axes)?;
+        } else if self.reading.layout.is_some() {
+            refuse!("--layout is for .npy inputs, and this is {}", format.name(); "leave it out");
+        }
+        destination::check_limit("input", &header, self.limit)?;
+        if !self.reading.no_auto_orient {
+            (data, orientation) = header.upright(data);
+        } else if header.picture().is_none() {
+            refuse!("--no-auto-orient is for pictures, and this is {}", format.name(); "leave it out");
+        }
+        Ok(Opened { header, data, format, orientation, held_whole: held_whole || orientation.is_some() })
+    }
+
+    /// Opens a file that goes with the input. A tensor is left without a layout.
+    pub(super) fn open_companion(&self, path: &Path) -> Result<(Header, Data)> {
+        let format::Source { mut header, mut data, .. } = format::open(&Input::open(path)?, 1)?;
+        if !self.reading.no_auto_orient {
+            data = header.upright(data).0;
+        }
+        Ok((header, data))
+    }
+}

@@ -1,0 +1,153 @@
+use std::io::Write;
+
+use anyhow::Result;
+use fearless_simd::{Level, dispatch};
+
+use super::XMP_START;
+use crate::format::deflate::{LAST_BLOCK, deflate};
+use crate::format::picture::pack_bits;
+use crate::format::stream::swap_bytes;
+use crate::format::{Band, Encoding, Header, Picture, Pump, Sink};
+
+const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+const ZLIB_START: [u8; 2] = [0x78, 0x01];
+const LONGEST_CHUNK: usize = 1 << 30;
+const SUB: u8 = 1;
+const PAETH: u8 = 4;
+
+pub(in crate::format) fn write(
+    header: &Header,
+    picture: &Picture,
+    encoding: Encoding,
+    sink: Sink,
+    pump: &mut dyn Pump,
+) -> Result<()> {
+    write_start(header, picture, sink)?;
+    let (row_bytes, pixel_bytes) = (header.row_bytes(), header.pixel_bytes());
+    let line_bytes =
+        picture.packed_bits.map_or(row_bytes, |bits| (row_bytes * usize::from(bits)).div_ceil(8));
+    let encode = |band: &mut Band| {
+        swap_bytes(&mut band.samples, header.dtype.size());
+        let mut lines = &band.samples[..];
+        if let Some(bits) = picture.packed_bits {
+            let packed = band.encoded.set_len(band.rows.len() * line_bytes)?.chunks_exact_mut(line_bytes);
+            lines
+                .chunks_exact(row_bytes)
+                .zip(packed)
+                .for_each(|(row, line)| pack_bits(row, bits, picture.palette.is_some(), line));
+            lines = &band.encoded;
+        }
+        let filtered = band.spare.set_len(band.rows.len() * (line_bytes + 1))?;
+        dispatch!(Level::new(), _ => filter(lines, line_bytes, pixel_bytes, filtered));
+        band.checksum = simd_adler32::adler32(&&*filtered);
+        deflate(filtered, &mut band.encoded, &mut band.deflater, encoding)
+    };
+    write_chunk(sink, b"IDAT", &ZLIB_START)?;
+    let mut adler = 1;
+    pump.pump(1, &encode, &mut |band| {
+        adler = join_adler(adler, band.checksum, band.spare.len());
+        band.encoded.chunks(LONGEST_CHUNK).try_for_each(|part| write_chunk(sink, b"IDAT", part))
+    })?;
+    write_chunk(sink, b"IDAT", &[&LAST_BLOCK[..], &adler.to_be_bytes()].concat())?;
+    write_chunk(sink, b"IEND", &[])
+}
+
+fn write_chunk(sink: &mut dyn Write, name: &[u8; 4], content: &[u8]) -> Result<()> {
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(name);
+    crc.update(content);
+    for part in [&(content.len() as u32).to_be_bytes(), name, content, &crc.finalize().to_be_bytes()] {
+        sink.write_all(part)?;
+    }
+    Ok(())
+}
+
+/// Everything before the pixels, in the order that the standard asks for.
+fn write_start(header: &Header, picture: &Picture, sink: Sink) -> Result<()> {
+    let [_, height, width] = header.lengths().map(|length| (length as u32).to_be_bytes());
+    let bits = picture.packed_bits.unwrap_or(8 * header.dtype.size() as u8);
+    let colour_type = if picture.palette.is_some() { 3 } else { [0, 4, 2, 6][header.channels - 1] };
+    sink.write_all(SIGNATURE)?;
+    write_chunk(sink, b"IHDR", &[&width[..], &height, &[bits, colour_type, 0, 0, 0]].concat())?;
+    let profile = picture.profile_for(colour_type & 2 == 0);
+    if let Some(profile) = profile {
+        let compressed = sirocco::compress(sirocco::Format::Zlib, sirocco::deflate::Level::DEFAULT, profile);
+        write_chunk(sink, b"iCCP", &[b"ICC profile\0\0", &compressed[..]].concat())?;
+    }
+    // A profile outranks sRGB, and the standard allows only one of the two.
+    for (name, content) in
+        picture.colour_chunks.iter().filter(|(name, _)| name != b"sRGB" || profile.is_none())
+    {
+        write_chunk(sink, name, content)?;
+    }
+    if let Some(palette) = &picture.palette {
+        write_chunk(
+            sink,
+            b"PLTE",
+            &palette.iter().flat_map(|colour| &colour[..3]).copied().collect::<Vec<_>>(),
+        )?;
+        if picture.palette_has_alpha() {
+            write_chunk(sink, b"tRNS", &palette.iter().map(|colour| colour[3]).collect::<Vec<_>>())?;
+        }
+    }
+    if let Some(resolution) = picture.resolution {
+        let [across, down] =
+            resolution.whole_density(resolution.units_per_metre, i32::MAX as u32).map(u32::to_be_bytes);
+        write_chunk(
+            sink,
+            b"pHYs",
+            &[&across[..], &down, &[resolution.units_per_metre.is_some().into()]].concat(),
+        )?;
+    }
+    if let Some(exif) = picture.exif_to_write(header) {
+        write_chunk(sink, b"eXIf", &exif)?;
+    }
+    if let Some(xmp) = picture.xmp_to_write() {
+        write_chunk(sink, b"iTXt", &[XMP_START, &xmp].concat())?;
+    }
+    picture.metadata.png_chunks.iter().try_for_each(|(name, content)| write_chunk(sink, name, content))
+}
+
+/// Paeth's filter suits photos and drawings alike. A band's first line cannot see the one above.
+#[inline(always)]
+fn filter(lines: &[u8], len: usize, pixel: usize, filtered: &mut [u8]) {
+    let mut above: Option<&[u8]> = None;
+    for (line, to) in lines.chunks_exact(len).zip(filtered.chunks_exact_mut(len + 1)) {
+        let (start, rest) = to.split_at_mut(1 + pixel);
+        start[1..].copy_from_slice(&line[..pixel]);
+        let pairs = rest.iter_mut().zip(&line[pixel..]).zip(line);
+        if let Some(above) = above {
+            start[0] = PAETH;
+            start[1..].iter_mut().zip(above).for_each(|(to, up)| *to = to.wrapping_sub(*up));
+            for (((to, value), &left), (&up, &corner)) in pairs.zip(above[pixel..].iter().zip(above)) {
+                *to = value.wrapping_sub(paeth(left, up, corner));
+            }
+        } else {
+            start[0] = SUB;
+            pairs.for_each(|((to, value), left)| *to = value.wrapping_sub(*left));
+        }
+        above = Some(line);
+    }
+}
+
+#[inline(always)]
+fn paeth(left: u8, up: u8, corner: u8) -> u8 {
+    let (from_left, from_up) = (up.abs_diff(corner), left.abs_diff(corner));
+    // On the same side of the corner the two distances add up, and the corner cannot win.
+    let from_corner = if (up < corner) == (left < corner) { u8::MAX } else { from_left.abs_diff(from_up) };
+    match (from_left <= from_up.min(from_corner), from_up <= from_corner) {
+        (true, _) => left,
+        (_, true) => up,
+        _ => corner,
+    }
+}
+
+/// The Adler-32 of two pieces, from that of each.
+fn join_adler(first: u32, second: u32, second_len: usize) -> u32 {
+    const MODULUS: u64 = 65_521;
+    let [first, second] = [first, second].map(u64::from);
+    let gained = (first & 0xffff) + MODULUS - 1;
+    let low = (gained + (second & 0xffff)) % MODULUS;
+    let high = ((first >> 16) + (second >> 16) + second_len as u64 % MODULUS * gained) % MODULUS;
+    (high << 16 | low) as u32
+}

@@ -1,0 +1,166 @@
+//! Samples on their way out of a file: native byte order, memory order, no padding.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::input::Input;
+use crate::memory::Buffer;
+use crate::problem::damaged;
+
+/// About how much a decoder hands over at once.
+pub(super) const PIECE_BYTES: usize = 128 << 10;
+
+type Decode = Box<dyn FnMut(&mut Buffer) -> Result<bool> + Send>;
+pub(crate) type ReadAt = Arc<dyn Fn(usize, &mut [u8]) -> Result<()> + Send + Sync>;
+
+pub(crate) enum Data {
+    /// Decoded in order, piece by piece.
+    Stream { decode: Decode, piece: Buffer, used: usize },
+    /// Any thread can read any part.
+    Stored { read_at: ReadAt, position: usize },
+}
+
+impl Data {
+    /// `decode` sets its buffer to the next piece. After the last, it checks the rest of the file
+    /// and returns false.
+    pub(crate) fn stream(decode: impl FnMut(&mut Buffer) -> Result<bool> + Send + 'static) -> Self {
+        Self::Stream { decode: Box::new(decode), piece: Buffer::default(), used: 0 }
+    }
+
+    /// For decoders that give all `len` bytes or nothing.
+    pub(super) fn at_once(len: usize, decode: impl FnOnce(&mut [u8]) -> Result<()> + Send + 'static) -> Self {
+        let mut decode = Some(decode);
+        Self::stream(move |piece| {
+            decode.take().map_or(Ok(false), |decode| decode(piece.set_len(len)?).map(|()| true))
+        })
+    }
+
+    pub(crate) fn stored(read_at: impl Fn(usize, &mut [u8]) -> Result<()> + Send + Sync + 'static) -> Self {
+        Self::Stored { read_at: Arc::new(read_at), position: 0 }
+    }
+
+    pub(crate) fn in_memory(bytes: Buffer) -> Self {
+        Self::stored(move |position, to| {
+            to.copy_from_slice(&bytes[position..][..to.len()]);
+            Ok(())
+        })
+    }
+
+    /// Raw samples from `start` on. `swap` is their size if their bytes must be reversed, else 1.
+    pub(super) fn in_file(input: &Input, start: usize, len: usize, swap: usize) -> Result<Self> {
+        input.require(start.saturating_add(len), 1)?;
+        let input = input.clone();
+        Ok(Self::stored(move |position, to| {
+            input.read_at(start + position, to).map(|()| swap_bytes(to, swap))
+        }))
+    }
+
+    pub(super) fn with_context(self, context: String) -> Self {
+        match self {
+            Self::Stream { mut decode, .. } => {
+                Self::stream(move |piece| decode(piece).with_context(|| context.clone()))
+            }
+            Self::Stored { read_at, .. } => {
+                Self::stored(move |at, to| read_at(at, to).with_context(|| context.clone()))
+            }
+        }
+    }
+
+    /// Reads the next bytes.
+    pub(crate) fn fill(&mut self, mut to: &mut [u8]) -> Result<()> {
+        match self {
+            Self::Stored { read_at, position } => {
+                *position += to.len();
+                read_at(*position - to.len(), to)
+            }
+            Self::Stream { decode, piece, used } => {
+                while !to.is_empty() {
+                    if *used == piece.len() {
+                        *used = 0;
+                        if !decode(piece)? {
+                            return Err(damaged("it has fewer samples than its header says"));
+                        }
+                    }
+                    let count = to.len().min(piece.len() - *used);
+                    let now;
+                    (now, to) = to.split_at_mut(count);
+                    now.copy_from_slice(&piece[*used..][..count]);
+                    *used += count;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Decodes what is left, so that damage anywhere in the file is noticed.
+    pub(crate) fn finish(&mut self) -> Result<()> {
+        if let Self::Stream { decode, piece, .. } = self {
+            while decode(piece)? {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read_all(mut self, len: usize) -> Result<Buffer> {
+        let mut all = Buffer::zeroed(len)?;
+        self.fill(&mut all)?;
+        self.finish().map(|()| all)
+    }
+
+    /// Puts `read`, which was just read from the start, back in front.
+    pub(crate) fn unread(self, read: Vec<Buffer>) -> Self {
+        match self {
+            Self::Stored { read_at, .. } => Self::Stored { read_at, position: 0 },
+            Self::Stream { mut decode, mut piece, used } => {
+                piece.drop_front(used);
+                let mut waiting = read.into_iter().chain([piece]);
+                Self::stream(move |piece| match waiting.next() {
+                    Some(next) => {
+                        *piece = next;
+                        Ok(true)
+                    }
+                    None => decode(piece),
+                })
+            }
+        }
+    }
+
+    /// Turns each of `count` units of `from` bytes into one of `to` bytes, many at a time.
+    pub(crate) fn mapped(
+        mut self,
+        mut count: usize,
+        from: usize,
+        to: usize,
+        mut map: impl FnMut(&mut [u8], &mut [u8]) -> Result<()> + Send + 'static,
+    ) -> Self {
+        let mut unmapped = Buffer::default();
+        Self::stream(move |piece| {
+            let now = count.min(PIECE_BYTES.div_ceil(to));
+            if now == 0 {
+                return self.finish().map(|()| false);
+            }
+            count -= now;
+            self.fill(unmapped.set_len(now * from)?)?;
+            map(&mut unmapped, piece.set_len(now * to)?).map(|()| true)
+        })
+    }
+}
+
+/// Reverses the bytes of each sample of `size` bytes.
+pub(super) fn swap_bytes(bytes: &mut [u8], size: usize) {
+    macro_rules! each {
+        ($type:ty) => {
+            bytes
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .for_each(|sample| *sample = <$type>::from_be_bytes(*sample).to_le_bytes())
+        };
+    }
+    match size {
+        2 => each!(u16),
+        4 => each!(u32),
+        8 => each!(u64),
+        _ => {}
+    }
+}

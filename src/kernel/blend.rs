@@ -1,0 +1,343 @@
+//! Runs the passes of a linear mode over a band, through a few rows that stay in cache.
+//!
+//! Depth always comes first, as rows are loaded: it then works on rows of the input's size, and
+//! no resized slice has to be kept. The order of the other two follows from the tables alone,
+//! never from the layout or the CPU, so that those cannot change a result.
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+
+use super::across::{Across, Batch, Strategy};
+use super::lanes::{MOST_LANES, Real, vector_bytes};
+use super::rows::{Destination, Rows};
+use super::sum::{MOST_TERMS, Pass, SumRows, sum_rows};
+use super::treat::Treatment;
+use super::{Kernel, Samples, Scratch};
+use crate::error::Result;
+use crate::plan::{Axis, Table};
+use crate::sample::with_type;
+
+/// Wider rows are cut into strips of about this many samples.
+const STRIP_SAMPLES: usize = 4096;
+
+/// Some columns of the output, in pixels, and the columns that they read.
+struct Strip<F> {
+    inputs: Range<usize>,
+    outputs: Range<usize>,
+    /// None where the width does not change.
+    across: Option<Across<F>>,
+}
+
+pub(super) struct Blend<F> {
+    level: Level,
+    samples: Samples,
+    treatment: Treatment,
+    depth: Table,
+    height: Table,
+    unit: Table,
+    strips: Vec<Strip<F>>,
+    route: Route,
+    widen: SumRows,
+    narrow: SumRows,
+    /// Channels between `Treatment::prepare` and `Treatment::finish`.
+    channels: usize,
+    batch: usize,
+    ring_slots: usize,
+    wide_stride: usize,
+    done_stride: usize,
+    transposes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    /// Width, into the ring, then height.
+    WidthFirst,
+    /// The height does not change.
+    WidthOnly,
+    /// Height straight from the input, then width.
+    HeightFirst,
+    /// Into the ring, then height, then width.
+    HeightFirstFromRing,
+}
+
+/// The scratch rows of one worker.
+struct Work<'a, F> {
+    /// A batch of rows as wide as the input.
+    wide: &'a mut [F],
+    /// A batch of rows as wide as the output.
+    done: &'a mut [F],
+    ring: &'a mut [F],
+    tiles: &'a mut [F],
+    spare: &'a mut [F],
+}
+
+impl<F: Real> Blend<F> {
+    pub(super) fn new(
+        level: Level,
+        tables: [Table; 3],
+        samples: Samples,
+        treatment: Treatment,
+    ) -> Result<Self> {
+        let [depth, height, width] = tables;
+        let channels = treatment.working_channels(samples.channels);
+        let lanes = vector_bytes(level) / size_of::<F>();
+        let route = if height.is_identity() {
+            Route::WidthOnly
+        } else if !width.is_identity() && width_first_is_cheaper(&height, &width) {
+            Route::WidthFirst
+        } else if depth.is_identity() && !treatment.prepares() {
+            Route::HeightFirst
+        } else {
+            Route::HeightFirstFromRing
+        };
+        let rows = if route == Route::WidthFirst { height.inputs() } else { height.outputs() };
+        let strategy = (!width.is_identity())
+            .then(|| Strategy::choose(&width, channels, lanes, samples.planes * depth.outputs() * rows));
+        let strips = cut_strips(&width, strategy, channels, lanes);
+        let batch = strategy.map_or(1, |strategy| strategy.batch(lanes));
+        // An odd number of cache lines keeps the rows of a batch out of each other's cache sets.
+        let stride = |pixels: Option<usize>| {
+            ((pixels.unwrap_or(0) * channels).div_ceil(MOST_LANES) + 1 | 1) * MOST_LANES
+        };
+        let overread = if strategy == Some(Strategy::Permute) { width.span() } else { 0 };
+        Ok(Self {
+            level,
+            samples,
+            treatment,
+            unit: Axis::identity(1).table(false)?,
+            route,
+            widen: with_type!(samples.from, In => sum_rows::<F, In, F>),
+            narrow: with_type!(samples.to, Out => sum_rows::<F, F, Out>),
+            channels,
+            batch,
+            ring_slots: (height.span() + if route == Route::WidthFirst { batch } else { 0 })
+                .next_power_of_two(),
+            wide_stride: stride(strips.iter().map(|strip| strip.inputs.len() + overread).max()),
+            done_stride: stride(strips.iter().map(|strip| strip.outputs.len()).max()),
+            transposes: strategy == Some(Strategy::Transpose),
+            strips,
+            depth,
+            height,
+        })
+    }
+
+    fn work<'a>(&self, scratch: &'a mut Scratch) -> Result<Work<'a, F>> {
+        let (wide, done) = (self.batch * self.wide_stride, self.batch * self.done_stride);
+        let ring = match self.route {
+            Route::WidthFirst => self.ring_slots * self.done_stride,
+            Route::HeightFirstFromRing => self.ring_slots * self.wide_stride,
+            Route::WidthOnly | Route::HeightFirst => 0,
+        };
+        let tiles = if self.transposes { wide + done } else { 0 };
+        let len = wide + done + ring + tiles + self.wide_stride;
+        let rest: &mut [F] = bytemuck::cast_slice_mut(scratch.rows.set_len(len * size_of::<F>())?);
+        let (wide, rest) = rest.split_at_mut(wide);
+        let (done, rest) = rest.split_at_mut(done);
+        let (ring, rest) = rest.split_at_mut(ring);
+        let (tiles, spare) = rest.split_at_mut(tiles);
+        Ok(Work { wide, done, ring, tiles, spare })
+    }
+
+    fn along_height(&self) -> Pass<'_> {
+        Pass { table: &self.height, inner: 1 }
+    }
+
+    fn copying(&self) -> Pass<'_> {
+        Pass { table: &self.unit, inner: 1 }
+    }
+
+    /// Loads rows of the data as it is after the depth pass, ready for filtering.
+    fn load(&self, input: &Rows, strip: &Strip<F>, rows: Range<usize>, to: &mut [F], spare: &mut [F]) {
+        let (len, height) = (strip.inputs.len() * self.samples.channels, self.height.inputs());
+        if !self.treatment.prepares() {
+            let pass = Pass { table: &self.depth, inner: height };
+            return (self.widen)(
+                self.level,
+                pass,
+                input,
+                Destination::scratch(to, self.wide_stride, rows, len),
+            );
+        }
+        let prepare = |source: usize, to: &mut [F]| {
+            (self.widen)(
+                self.level,
+                self.copying(),
+                input,
+                Destination::scratch(to, 0, source..source + 1, len),
+            );
+            self.treatment.prepare(self.level, to, len, self.samples.channels);
+        };
+        for (row, to) in rows.zip(to.chunks_mut(self.wide_stride)) {
+            let (slice, y) = (row / height, row % height);
+            let first = slice / self.depth.outputs() * self.depth.inputs();
+            let source = |index: u32| (first + index as usize) * height + y;
+            match self.depth.row(slice % self.depth.outputs()) {
+                [only] if only.weight == 1.0 => prepare(source(only.index), to),
+                taps => {
+                    to.fill(F::default());
+                    for tap in taps {
+                        prepare(source(tap.index), spare);
+                        let weight = F::nearest(tap.weight);
+                        to.iter_mut().zip(&*spare).for_each(|(sum, &sample)| *sum += sample * weight);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Finishes a batch of filtered rows and rounds them into the output.
+    fn store(&self, rows: &mut [F], stride: usize, strip: &Strip<F>, to: Destination) {
+        if self.treatment.finishes() {
+            for row in rows.chunks_mut(stride).take(to.rows.len()) {
+                self.treatment.finish(self.level, row, strip.outputs.len() * self.channels, self.samples);
+            }
+        }
+        let bytes = bytemuck::cast_slice(rows);
+        (self.narrow)(
+            self.level,
+            self.copying(),
+            &Rows::whole(&bytes, to.rows.start, stride * size_of::<F>()),
+            to,
+        );
+    }
+
+    fn width_first(
+        &self,
+        input: &Rows,
+        strip: &Strip<F>,
+        across: &Across<F>,
+        work: &mut Work<F>,
+        mut to: Destination,
+    ) {
+        let needed = self.height.repeated_reach(to.rows.clone());
+        let (mut loaded, mut pending) = (needed.start, to.rows.clone());
+        while !pending.is_empty() {
+            let batch = loaded..(loaded + self.batch).min(needed.end);
+            self.load(input, strip, batch.clone(), work.wide, work.spare);
+            let slots = &mut work.ring[(loaded - needed.start) % self.ring_slots * self.done_stride..];
+            across.run(self.level, self.batch_of(work.wide, slots, batch.len()), work.tiles);
+            loaded = batch.end;
+
+            let ready = pending.start..self.height.first_unserved(pending.clone(), loaded);
+            pending.start = ready.end;
+            let ring = bytemuck::cast_slice(work.ring);
+            let ring = Rows::ring(&ring, needed.start, self.done_stride * size_of::<F>(), self.ring_slots);
+            if self.treatment.finishes() || self.height.span() > MOST_TERMS {
+                for rows in batches(ready, self.batch) {
+                    let sums = Destination::scratch(
+                        work.done,
+                        self.done_stride,
+                        rows.clone(),
+                        strip.outputs.len() * self.channels,
+                    );
+                    sum_rows::<F, F, F>(self.level, self.along_height(), &ring, sums);
+                    self.store(work.done, self.done_stride, strip, to.part(rows));
+                }
+            } else if !ready.is_empty() {
+                (self.narrow)(self.level, self.along_height(), &ring, to.part(ready));
+            }
+        }
+    }
+
+    fn width_last(&self, input: &Rows, strip: &Strip<F>, work: &mut Work<F>, mut to: Destination) {
+        let len = strip.inputs.len() * self.channels;
+        let mut loaded = 0;
+        for rows in batches(to.rows.clone(), self.batch) {
+            if self.route == Route::WidthOnly {
+                self.load(input, strip, rows.clone(), work.wide, work.spare);
+            } else if self.route == Route::HeightFirst {
+                let sums = Destination::scratch(work.wide, self.wide_stride, rows.clone(), len);
+                (self.widen)(self.level, self.along_height(), input, sums);
+            } else {
+                for (row, sum) in rows.clone().zip(work.wide.chunks_mut(self.wide_stride)) {
+                    let needed = self.height.repeated_reach(row..row + 1);
+                    for source in loaded.max(needed.start)..needed.end {
+                        let slot = &mut work.ring[(source & (self.ring_slots - 1)) * self.wide_stride..];
+                        self.load(input, strip, source..source + 1, slot, work.spare);
+                    }
+                    loaded = needed.end;
+                    let ring = bytemuck::cast_slice(work.ring);
+                    let ring = Rows::ring(&ring, 0, self.wide_stride * size_of::<F>(), self.ring_slots);
+                    sum_rows::<F, F, F>(
+                        self.level,
+                        self.along_height(),
+                        &ring,
+                        Destination::scratch(sum, 0, row..row + 1, len),
+                    );
+                }
+            }
+            if let Some(across) = &strip.across {
+                across.run(self.level, self.batch_of(work.wide, work.done, rows.len()), work.tiles);
+                self.store(work.done, self.done_stride, strip, to.part(rows));
+            } else {
+                self.store(work.wide, self.wide_stride, strip, to.part(rows));
+            }
+        }
+    }
+
+    fn batch_of<'a>(&self, from: &'a [F], to: &'a mut [F], rows: usize) -> Batch<'a, F> {
+        Batch { from, from_stride: self.wide_stride, to, to_stride: self.done_stride, rows }
+    }
+}
+
+impl<F: Real> Kernel for Blend<F> {
+    fn tables(&self) -> [&Table; 2] {
+        [&self.depth, &self.height]
+    }
+
+    fn run(&self, input: &Rows, rows: Range<usize>, output: &mut [u8], scratch: &mut Scratch) -> Result<()> {
+        let mut work = self.work(scratch)?;
+        let stride = output.len() / rows.len();
+        let channels = self.treatment.output_channels(self.samples.channels);
+        for strip in &self.strips {
+            let input = input.skipping(strip.inputs.start * self.samples.channels * self.samples.from.size());
+            let to = Destination {
+                bytes: &mut output[strip.outputs.start * channels * self.samples.to.size()..],
+                stride,
+                rows: rows.clone(),
+                len: strip.outputs.len() * channels,
+                spill: self.strips.len() == 1,
+            };
+            match &strip.across {
+                Some(across) if self.route == Route::WidthFirst => {
+                    self.width_first(&input, strip, across, &mut work, to)
+                }
+                _ => self.width_last(&input, strip, &mut work, to),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn batches(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(len).map(move |start| start..(start + len).min(range.end))
+}
+
+fn cut_strips<F: Real>(
+    width: &Table,
+    strategy: Option<Strategy>,
+    channels: usize,
+    lanes: usize,
+) -> Vec<Strip<F>> {
+    let count = (width.inputs().max(width.outputs()) * channels).div_ceil(STRIP_SAMPLES);
+    // Whole blocks of vectors where pixels are small; enough pixels to outweigh the overlap.
+    let pixels =
+        width.outputs().div_ceil(count).next_multiple_of((64 / channels).next_power_of_two().max(16));
+    let strip = |outputs: Range<usize>| {
+        let inputs = width.reach(outputs.clone());
+        let across = strategy
+            .map(|strategy| Across::new(strategy, width, inputs.clone(), outputs.clone(), channels, lanes));
+        Strip { inputs, outputs, across }
+    };
+    batches(0..width.outputs(), pixels).map(strip).collect()
+}
+
+/// Compares rough counts of the work on one plane.
+fn width_first_is_cheaper(height: &Table, width: &Table) -> bool {
+    let [rows_in, rows_out, row_taps] =
+        [height.inputs(), height.outputs(), height.tap_count()].map(|n| n as f64);
+    let [wide, done, taps] = [width.inputs(), width.outputs(), width.tap_count()].map(|n| n as f64);
+    let across = (1.4 * (taps + done) * (wide / done).max(1.0)).min(5.0 * (wide + done) + 1.5 * taps);
+    rows_in * (wide + across) + row_taps * done < row_taps * wide + rows_out * (across + done)
+}

@@ -1,0 +1,210 @@
+//! The thin layer between sample types and vectors. Kernels are written once on top of it.
+
+use bytemuck::Pod;
+use fearless_simd::{Level, f32x16, f64x8, prelude::*};
+use half::{f16, slice::HalfFloatSliceExt};
+
+use crate::sample::Number;
+
+/// The most lanes that any vector of a `Real` has.
+pub(super) const MOST_LANES: usize = 16;
+
+/// A type that arithmetic is done in.
+pub(super) trait Real: SimdFloatElement + Lanes {
+    /// Adding this leaves the nearest integer, ties to even, in the low bits.
+    const ROUNDER: Self;
+    /// 512 bits on every CPU, so that a vector always holds whole pixels of 2 or 4 channels.
+    type Pixels<S: Simd>: SimdFloat<S, Element = Self>;
+
+    fn low_bits(self) -> u32;
+}
+
+impl Real for f32 {
+    const ROUNDER: Self = (3 << 22) as f32;
+    type Pixels<S: Simd> = f32x16<S>;
+
+    #[inline(always)]
+    fn low_bits(self) -> u32 {
+        self.to_bits()
+    }
+}
+
+impl Real for f64 {
+    const ROUNDER: Self = (3u64 << 51) as f64;
+    type Pixels<S: Simd> = f64x8<S>;
+
+    #[inline(always)]
+    fn low_bits(self) -> u32 {
+        self.to_bits() as u32
+    }
+}
+
+pub(super) type Vector<F, S> = <F as SimdFloatElement>::Native<S>;
+
+/// How a sample type enters and leaves vectors. Slices hold at least one vector's worth.
+pub(super) trait Lanes: Number {
+    #[inline(always)]
+    fn load<S: Simd, F: Real>(simd: S, from: &[Self]) -> Vector<F, S> {
+        let from = &from[..Vector::<F, S>::LEN];
+        Vector::<F, S>::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| F::nearest(from[lane].as_f64()),
+        )
+    }
+
+    #[inline(always)]
+    fn store<S: Simd, F: Real>(vector: Vector<F, S>, to: &mut [Self]) {
+        for lane in 0..Vector::<F, S>::LEN {
+            to[lane] = Self::nearest(vector[lane].as_f64());
+        }
+    }
+
+    #[inline(always)]
+    fn store_four<S: Simd, F: Real>(_: S, vectors: [Vector<F, S>; 4], to: &mut [Self]) {
+        store_each::<S, F, Self>(vectors, to);
+    }
+}
+
+#[inline(always)]
+fn store_each<S: Simd, F: Real, T: Lanes>(vectors: [Vector<F, S>; 4], to: &mut [T]) {
+    for (index, vector) in vectors.into_iter().enumerate() {
+        T::store::<S, F>(vector, &mut to[index * Vector::<F, S>::LEN..]);
+    }
+}
+
+/// Rounds f32 vectors and packs them into short integers. The saturating packs clamp for free;
+/// they are signed, so unsigned types are shifted down first and back up after.
+#[inline(always)]
+fn store_packed<S: Simd, F: Real, T: Lanes>(simd: S, vectors: [Vector<F, S>; 4], shift: i32, to: &mut [T]) {
+    let mut whole = [S::i32s::splat(simd, 0); 4];
+    for (whole, vector) in whole.iter_mut().zip(vectors) {
+        let bits = S::u8s::from_slice(simd, (vector + F::ROUNDER).to_bytes().as_slice());
+        *whole = S::i32s::from_bytes(bits) - (F::ROUNDER.low_bits() as i32 + shift);
+    }
+    let halves = [whole[0].saturating_narrow(whole[1]), whole[2].saturating_narrow(whole[3])];
+    let to: &mut [u8] = bytemuck::cast_slice_mut(to);
+    if size_of::<T>() == 1 {
+        (halves[0].saturating_narrow(halves[1]) ^ shift as i8).to_bytes().store_slice(to);
+    } else {
+        let (first, second) = to.split_at_mut(S::u8s::LEN);
+        (halves[0] ^ shift as i16).to_bytes().store_slice(first);
+        (halves[1] ^ shift as i16).to_bytes().store_slice(second);
+    }
+}
+
+impl Lanes for f32 {}
+impl Lanes for f64 {}
+impl Lanes for u64 {}
+impl Lanes for i64 {}
+
+macro_rules! short_integers {
+    ($($type:ty),*) => {$(
+        impl Lanes for $type {
+            #[inline(always)]
+            fn store<S: Simd, F: Real>(vector: Vector<F, S>, to: &mut [Self]) {
+                let (low, high) = (F::nearest(Self::MIN.into()), F::nearest(Self::MAX.into()));
+                let rounded = vector.max(low).min(high) + F::ROUNDER;
+                for lane in 0..Vector::<F, S>::LEN {
+                    to[lane] = rounded[lane].low_bits() as Self;
+                }
+            }
+
+            #[inline(always)]
+            fn store_four<S: Simd, F: Real>(simd: S, vectors: [Vector<F, S>; 4], to: &mut [Self]) {
+                if size_of::<F>() == 4 && size_of::<Self>() <= 2 {
+                    let shift = if Self::MIN == 0 { 1 << (Self::BITS - 1) } else { 0 };
+                    store_packed::<S, F, Self>(simd, vectors, shift, to);
+                } else {
+                    store_each::<S, F, Self>(vectors, to);
+                }
+            }
+        }
+    )*};
+}
+short_integers!(u8, i8, u16, i16, u32, i32);
+
+impl Lanes for f16 {
+    #[inline(always)]
+    fn load<S: Simd, F: Real>(simd: S, from: &[Self]) -> Vector<F, S> {
+        let singles = &mut [0.0; MOST_LANES][..Vector::<F, S>::LEN];
+        from[..singles.len()].convert_to_f32_slice(singles);
+        f32::load::<S, F>(simd, singles)
+    }
+
+    #[inline(always)]
+    fn store<S: Simd, F: Real>(vector: Vector<F, S>, to: &mut [Self]) {
+        let singles = &mut [0.0; MOST_LANES][..Vector::<F, S>::LEN];
+        f32::store::<S, F>(vector, singles);
+        to[..singles.len()].convert_from_f32_slice(singles);
+    }
+}
+
+/// Copies what there is of `from`, for the last vector of a buffer.
+#[cold]
+pub(super) fn padded<T: Pod, const N: usize>(from: &[T]) -> [T; N] {
+    let mut padded = [T::zeroed(); N];
+    let len = from.len().min(N);
+    padded[..len].copy_from_slice(&from[..len]);
+    padded
+}
+
+/// Rearranges whole lanes. `bytes` gives the source of each byte, as for `swizzle_dyn`.
+#[inline(always)]
+pub(super) fn permute<S: Simd, V: SimdFloat<S>>(simd: S, vector: V, bytes: V::ByteVector) -> V {
+    match simd.level() {
+        // AVX2 cannot move bytes between its halves in one step, but it can move lanes.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(avx2) => {
+            let load = |from: &[u8]| fearless_simd::u8x32::from_slice(avx2, from);
+            let moved =
+                permute_words(avx2, load(vector.to_bytes().as_slice()).into(), load(bytes.as_slice()).into());
+            let moved: fearless_simd::u8x32<_> = moved.simd_into(avx2);
+            V::from_bytes(V::ByteVector::from_slice(simd, moved.as_slice()))
+        }
+        _ => vector.swizzle_dyn(bytes),
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::{__m256i, _mm256_permutevar8x32_epi32, _mm256_srli_epi32};
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn permute_words(_avx2: Avx2, words: __m256i, bytes: __m256i) -> __m256i {
+        _mm256_permutevar8x32_epi32(words, _mm256_srli_epi32::<2>(bytes))
+    }
+);
+
+/// The number of bytes in a vector.
+pub(super) fn vector_bytes(level: Level) -> usize {
+    fn of<S: Simd>(_: S) -> usize {
+        S::u8s::LEN
+    }
+    fearless_simd::dispatch!(level, simd => of(simd))
+}
+
+/// Every SIMD level that this CPU has, by name, best first.
+pub(crate) fn levels() -> Vec<(&'static str, Level)> {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let named = [
+        ("avx512", best.as_avx512().map(Level::Avx512)),
+        ("avx2", best.as_avx2().map(Level::Avx2)),
+        ("sse4.2", best.as_sse4_2().map(Level::Sse4_2)),
+        ("sse2", best.as_sse2().map(Level::Sse2)),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let named = [("native", Some(best))];
+    named.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
+}
+
+/// The best level, unless `UPSAMP_SIMD` names another that this CPU has.
+pub(crate) fn level() -> Level {
+    static CHOSEN: std::sync::LazyLock<Level> = std::sync::LazyLock::new(|| {
+        let wanted = std::env::var("UPSAMP_SIMD").unwrap_or_default();
+        levels().into_iter().find(|(name, _)| *name == wanted).map_or(Level::new(), |(_, level)| level)
+    });
+    *CHOSEN
+}

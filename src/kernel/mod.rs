@@ -1,0 +1,168 @@
+//! Slices in, slices out. No I/O.
+//!
+//! Data is `[planes, depth, height, width, channels]`, seen as a sequence of rows. A `Resampler`
+//! makes any range of output rows from the input rows that it asks for, and gives the same bytes
+//! however the ranges are cut.
+
+mod across;
+mod blend;
+mod lanes;
+mod pick;
+#[cfg(feature = "cli")]
+pub(crate) mod pool;
+mod rows;
+mod srgb;
+mod sum;
+#[cfg(test)]
+mod tests;
+mod treat;
+mod vote;
+mod windows;
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+
+pub(crate) use rows::Rows;
+#[cfg(feature = "cli")]
+pub(crate) use srgb::Srgb;
+pub(crate) use treat::Treatment;
+
+use crate::error::Result;
+use crate::memory::Buffer;
+use crate::plan::{Method, Operator, Table};
+use crate::sample::DType;
+use {blend::Blend, pick::Pick, vote::Vote};
+
+/// What a resize needs to know about its data, beyond the resized axes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Samples {
+    /// The product of the axes before the resized ones.
+    pub planes: usize,
+    /// The product of the axes after them.
+    pub channels: usize,
+    /// Whether the channels make one colour, and so one label.
+    pub colour: bool,
+    pub from: DType,
+    pub to: DType,
+}
+
+/// Memory that one worker reuses from band to band.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    rows: Buffer,
+    unconverted: Buffer,
+}
+
+trait Kernel: Send + Sync {
+    /// The depth and height tables.
+    fn tables(&self) -> [&Table; 2];
+    fn run(&self, input: &Rows, rows: Range<usize>, output: &mut [u8], scratch: &mut Scratch) -> Result<()>;
+}
+
+pub(crate) struct Resampler {
+    kernel: Box<dyn Kernel>,
+    /// Follows a kernel that only copies, where the type or the values must change too.
+    conversion: Option<Box<Resampler>>,
+    resizes_depth: bool,
+    pub input_rows: usize,
+    pub input_row_bytes: usize,
+    pub output_rows: usize,
+    pub output_row_bytes: usize,
+}
+
+impl Resampler {
+    pub(crate) fn new(operator: &Operator, samples: Samples, treatment: Treatment) -> Result<Self> {
+        Self::at_level(lanes::level(), operator, samples, treatment)
+    }
+
+    fn at_level(level: Level, operator: &Operator, samples: Samples, treatment: Treatment) -> Result<Self> {
+        let (input, output) = operator.lengths();
+        let pixel_bytes = samples.channels * samples.from.size();
+        let output_row_bytes = output[2] * treatment.output_channels(samples.channels) * samples.to.size();
+        let unchanged = operator.axes.iter().all(|axis| axis.grid.is_identity());
+        // Values are known to fit, so integers of one size have the same bytes in either type.
+        let same_bytes = samples.from == samples.to
+            || samples.from.size() == samples.to.size() && !samples.from.is_float() && !samples.to.is_float();
+        let converts = !same_bytes || treatment.finishes();
+        let mut conversion = None;
+        let kernel: Box<dyn Kernel> = if operator.method == Method::Blend && (converts || !unchanged) {
+            match needs_f64(operator, samples) {
+                true => Box::new(Blend::<f64>::new(level, operator.tables(true)?, samples, treatment)?),
+                false => Box::new(Blend::<f32>::new(level, operator.tables(false)?, samples, treatment)?),
+            }
+        } else {
+            if converts {
+                let identity = Operator::identity([1, 1, output[2]], Method::Blend);
+                conversion = Some(Box::new(Self::at_level(level, &identity, samples, treatment)?));
+            }
+            if operator.method == Method::Vote {
+                let [depth, height, width] = operator.axes.map(|axis| axis.nearest_table());
+                let nearest = Pick::new(level, [depth?, height?, width?], pixel_bytes)?;
+                Box::new(Vote::new(nearest, operator.tables(true)?, samples)?)
+            } else {
+                Box::new(Pick::new(level, operator.tables(false)?, pixel_bytes)?)
+            }
+        };
+        Ok(Self {
+            resizes_depth: !kernel.tables()[0].is_identity(),
+            kernel,
+            conversion,
+            input_rows: samples.planes * input[0] * input[1],
+            input_row_bytes: input[2] * pixel_bytes,
+            output_rows: samples.planes * output[0] * output[1],
+            output_row_bytes,
+        })
+    }
+
+    /// The input rows that the output `rows` read. Neither end falls as `rows` moves on.
+    pub(crate) fn reach(&self, rows: Range<usize>) -> Range<usize> {
+        let [depth, height] = self.kernel.tables();
+        if !self.resizes_depth {
+            return height.repeated_reach(rows);
+        }
+        let slices = depth.repeated_reach(rows.start / height.outputs()..rows.end.div_ceil(height.outputs()));
+        slices.start * height.inputs()..slices.end * height.inputs()
+    }
+
+    /// How many output rows it takes to write `output_bytes` or to read `input_bytes`.
+    pub(crate) fn rows_for(&self, output_bytes: usize, input_bytes: usize) -> usize {
+        let read_for_each = (self.input_rows * self.input_row_bytes).div_ceil(self.output_rows);
+        (output_bytes / self.output_row_bytes).min(input_bytes / read_for_each).max(1)
+    }
+
+    /// `output` is exactly the output `rows`, which are not empty.
+    pub(crate) fn run(
+        &self,
+        input: &Rows,
+        rows: Range<usize>,
+        output: &mut [u8],
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Some(conversion) = &self.conversion else {
+            return self.kernel.run(input, rows, output, scratch);
+        };
+        let mut copied = std::mem::take(&mut scratch.unconverted);
+        self.kernel.run(
+            input,
+            rows.clone(),
+            copied.set_len(rows.len() * conversion.input_row_bytes)?,
+            scratch,
+        )?;
+        conversion.run(
+            &Rows::whole(&&copied[..], rows.start, conversion.input_row_bytes),
+            rows,
+            output,
+            scratch,
+        )?;
+        scratch.unconverted = copied;
+        Ok(())
+    }
+}
+
+/// Each f32 addition may be off by 2⁻²⁴ of the largest value. Past these counts that could add up
+/// to half a step of an integer type, or to 1e-5 of a float's range.
+fn needs_f64(operator: &Operator, samples: Samples) -> bool {
+    let safe_additions = if samples.to.size() == 1 { 1 << 15 } else { 1 << 7 };
+    samples.from.needs_f64() || samples.to.needs_f64() || operator.additions() > safe_additions
+}

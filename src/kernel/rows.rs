@@ -1,0 +1,80 @@
+//! Rows addressed by their number in the whole data, wherever they are kept.
+//!
+//! A row's slice runs on to the end of its buffer, so that a kernel can finish a short row with
+//! a whole vector.
+
+use std::ops::Range;
+
+/// Rows in one buffer, in a ring, or in the chunks of a stream.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    chunks: &'a [&'a [u8]],
+    first: usize,
+    chunk_shift: u32,
+    slot_mask: usize,
+    stride: usize,
+    skip: usize,
+}
+
+impl<'a> Rows<'a> {
+    /// Rows from number `first` on, `stride` bytes apart.
+    pub(crate) fn whole(bytes: &'a &'a [u8], first: usize, stride: usize) -> Self {
+        let chunks = std::slice::from_ref(bytes);
+        Self { chunks, first, chunk_shift: usize::BITS - 1, slot_mask: usize::MAX, stride, skip: 0 }
+    }
+
+    /// `slots` is a power of two, and row `first` is in slot 0.
+    pub(super) fn ring(bytes: &'a &'a [u8], first: usize, stride: usize, slots: usize) -> Self {
+        Self { slot_mask: slots - 1, ..Self::whole(bytes, first, stride) }
+    }
+
+    /// `chunk_rows` is a power of two, and row `first` starts the first chunk.
+    pub(crate) fn chunked(chunks: &'a [&'a [u8]], first: usize, stride: usize, chunk_rows: usize) -> Self {
+        Self { chunks, first, chunk_shift: chunk_rows.ilog2(), slot_mask: chunk_rows - 1, stride, skip: 0 }
+    }
+
+    /// The same rows, less their first `bytes`.
+    pub(super) fn skipping(self, bytes: usize) -> Self {
+        Self { skip: bytes, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn row(&self, number: usize) -> &'a [u8] {
+        let row = number - self.first;
+        &self.chunks[row >> self.chunk_shift][(row & self.slot_mask) * self.stride + self.skip..]
+    }
+}
+
+/// Where the rows with the given numbers are written, `stride` bytes apart.
+pub(super) struct Destination<'a> {
+    pub bytes: &'a mut [u8],
+    pub stride: usize,
+    pub rows: Range<usize>,
+    /// The samples to write in each row.
+    pub len: usize,
+    /// Whether the bytes after a row's samples may be overwritten.
+    pub spill: bool,
+}
+
+impl<'a> Destination<'a> {
+    pub(super) fn scratch<F: bytemuck::Pod>(
+        buffer: &'a mut [F],
+        stride: usize,
+        rows: Range<usize>,
+        len: usize,
+    ) -> Self {
+        Self {
+            bytes: bytemuck::cast_slice_mut(buffer),
+            stride: stride * size_of::<F>(),
+            rows,
+            len,
+            spill: true,
+        }
+    }
+
+    /// Some of the same rows.
+    pub(super) fn part(&mut self, rows: Range<usize>) -> Destination<'_> {
+        let bytes = &mut self.bytes[(rows.start - self.rows.start) * self.stride..];
+        Destination { bytes, rows, ..*self }
+    }
+}

@@ -1,0 +1,52 @@
+//! Resizes arrays with the upsampling operators of the deep-learning frameworks, forward and
+//! backward, on SIMD kernels and all cores.
+//!
+//! Describe a [`Resize`], make a [`Plan`] for the lengths of the axes to resize, and run it on
+//! [`ndarray`] views as often as you like:
+//!
+//! ```
+//! use ndarray::{Array4, array};
+//! use upsamp::{Mode, Resize};
+//!
+//! // torch.nn.functional.interpolate(x, scale_factor=2, mode="bilinear")
+//! let plan = Resize::scale(&[2.0]).mode(Mode::Linear).plan(&[1, 2])?;
+//! let y = plan.forward(array![[[[0.0f32, 4.0]]]].view())?;
+//! assert_eq!(y, array![[[[0.0, 1.0, 3.0, 4.0], [0.0, 1.0, 3.0, 4.0]]]]);
+//!
+//! // Each input counts for four outputs.
+//! let gradient = plan.backward(Array4::<f32>::ones((1, 1, 2, 4)).view())?;
+//! assert_eq!(gradient, array![[[[4.0, 4.0]]]]);
+//! # Ok::<(), upsamp::Error>(())
+//! ```
+//!
+//! The default feature `cli` builds the `upsamp` command and its file formats. A program that
+//! needs only arrays can turn it off.
+
+// Some of the engine's options are reached from the command alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+
+mod array;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod error;
+#[cfg(feature = "cli")]
+mod format;
+mod kernel;
+mod memory;
+#[cfg(feature = "cli")]
+mod pipeline;
+mod plan;
+#[cfg(feature = "cli")]
+mod problem;
+mod resize;
+mod sample;
+#[cfg(feature = "cli")]
+mod survey;
+
+pub use array::Plan;
+pub use error::Error;
+pub use plan::{Coords, Mode};
+pub use resize::Resize;
+pub use sample::{Float, Sample};
+pub use {half, ndarray};

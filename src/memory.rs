@@ -1,0 +1,100 @@
+//! Allocations whose size comes from the data: they fail with an error instead of aborting.
+
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+
+use crate::error::{Error, Result};
+
+thread_local! {
+    static FAILURE_IS_HANDLED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether the allocation under way on this thread has a caller that reports its failure.
+pub(crate) fn failure_is_handled() -> bool {
+    FAILURE_IS_HANDLED.get()
+}
+
+fn attempt<T, V>(len: usize, allocate: impl FnOnce() -> Option<V>) -> Result<V> {
+    FAILURE_IS_HANDLED.set(true);
+    let allocated = allocate();
+    FAILURE_IS_HANDLED.set(false);
+    allocated.ok_or(Error::OutOfMemory(len.saturating_mul(size_of::<T>())))
+}
+
+/// `len` zeros, whose pages cost nothing until they are touched.
+pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let mut zeros = attempt::<T, _>(len, || bytemuck::allocation::try_zeroed_vec(len).ok())?;
+    advise_huge_pages(bytemuck::cast_slice_mut(&mut zeros));
+    Ok(zeros)
+}
+
+pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
+    let mut empty = Vec::new();
+    attempt::<T, _>(len, || empty.try_reserve_exact(len).ok())?;
+    Ok(empty)
+}
+
+/// Faulting in a large result 4 KiB at a time takes longer than computing it.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn advise_huge_pages(bytes: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if bytes.len() >= 2 * HUGE_PAGE {
+        let skip = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let len = (bytes.len() - skip) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies within `bytes`, and this advice never changes its contents.
+        unsafe { libc::madvise(bytes[skip..].as_mut_ptr().cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn advise_huge_pages(_: &mut [u8]) {}
+
+const CACHE_LINE: usize = 64;
+
+/// Reusable bytes that start on a cache line, so they can be viewed as any sample type.
+#[derive(Default)]
+pub(crate) struct Buffer {
+    storage: Vec<u8>,
+    start: usize,
+    len: usize,
+}
+
+impl Buffer {
+    pub(crate) fn zeroed(len: usize) -> Result<Self> {
+        let storage = zeroed::<u8>(len.saturating_add(CACHE_LINE))?;
+        let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        Ok(Self { storage, start, len })
+    }
+
+    /// Sets the length. The contents stay as they were, unless the storage has to grow.
+    pub(crate) fn set_len(&mut self, len: usize) -> Result<&mut [u8]> {
+        if self.storage.is_empty() || len > self.storage.len() - self.start {
+            *self = Self::zeroed(len)?;
+        }
+        self.len = len;
+        Ok(self)
+    }
+
+    /// Removes the first `count` bytes.
+    pub(crate) fn drop_front(&mut self, count: usize) {
+        self.copy_within(count.., 0);
+        self.len -= count;
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.storage[self.start..][..self.len]
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.storage[self.start..][..self.len]
+    }
+}

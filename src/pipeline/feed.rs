@@ -1,0 +1,147 @@
+//! Hands each band the input rows that it reads, and forgets the rows that are behind it.
+//!
+//! Rows are kept in chunks that bands share, so an overlap is neither decoded nor copied twice.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::Result;
+
+use super::{Watch, lock};
+use crate::format::{Data, ReadAt};
+use crate::kernel::Resampler;
+use crate::memory::Buffer;
+
+const CHUNK_BYTES: usize = 256 << 10;
+
+struct Shared {
+    spare: Mutex<Vec<Buffer>>,
+    /// With this, the worker that first needs a chunk reads it, beside the others.
+    read_at: Option<ReadAt>,
+}
+
+impl Shared {
+    fn filled(&self, len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Buffer> {
+        let mut buffer = lock(&self.spare).pop().unwrap_or_default();
+        fill(buffer.set_len(len)?)?;
+        Ok(buffer)
+    }
+}
+
+struct Chunk {
+    place: Range<usize>,
+    bytes: OnceLock<Buffer>,
+    loading: Mutex<()>,
+    shared: Arc<Shared>,
+}
+
+impl Chunk {
+    fn load(&self) -> Result<()> {
+        if let Some(read_at) = self.shared.read_at.as_ref().filter(|_| self.bytes.get().is_none()) {
+            let buffer = self.shared.filled(self.place.len(), |to| read_at(self.place.start, to))?;
+            self.bytes.get_or_init(|| buffer);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        lock(&self.shared.spare).extend(self.bytes.take());
+    }
+}
+
+pub(super) struct Window {
+    chunks: Vec<Arc<Chunk>>,
+    pub first_row: usize,
+    pub chunk_rows: usize,
+}
+
+impl Window {
+    pub(super) fn chunks(&self) -> Result<Vec<&[u8]>> {
+        // First those that no other worker is reading, and only then wait for the rest.
+        for chunk in &self.chunks {
+            chunk.loading.try_lock().map_or(Ok(()), |_loading| chunk.load())?;
+        }
+        for chunk in &self.chunks {
+            let _loading = lock(&chunk.loading);
+            chunk.load()?;
+        }
+        Ok(self.chunks.iter().map(|chunk| chunk.bytes.get().map_or(&[][..], |bytes| bytes)).collect())
+    }
+}
+
+pub(super) struct Feed {
+    data: Data,
+    shared: Arc<Shared>,
+    watch: Vec<Watch>,
+    chunk_rows: usize,
+    chunk_bytes: usize,
+    total_bytes: usize,
+    /// The chunks just before number `next`.
+    held: VecDeque<Arc<Chunk>>,
+    next: usize,
+}
+
+impl Feed {
+    pub(super) fn new(data: Data, resampler: &Resampler, watch: Vec<Watch>) -> Self {
+        // A watcher must see skipped rows too, so then the data is read in order.
+        let read_at = match &data {
+            Data::Stored { read_at, .. } if watch.is_empty() => Some(read_at.clone()),
+            _ => None,
+        };
+        let chunk_rows = 1 << (CHUNK_BYTES / resampler.input_row_bytes).max(1).ilog2();
+        Self {
+            data,
+            shared: Arc::new(Shared { spare: Mutex::default(), read_at }),
+            watch,
+            chunk_rows,
+            chunk_bytes: chunk_rows * resampler.input_row_bytes,
+            total_bytes: resampler.input_rows * resampler.input_row_bytes,
+            held: VecDeque::new(),
+            next: 0,
+        }
+    }
+
+    /// Neither end of `rows` may fall from one call to the next.
+    pub(super) fn window(&mut self, rows: Range<usize>) -> Result<Window> {
+        let wanted = rows.start / self.chunk_rows..rows.end.div_ceil(self.chunk_rows);
+        loop {
+            let behind = wanted.start.saturating_sub(self.next - self.held.len());
+            self.held.drain(..behind.min(self.held.len()));
+            if self.next >= wanted.end {
+                let chunks = self.held.iter().cloned().collect();
+                return Ok(Window {
+                    chunks,
+                    first_row: wanted.start * self.chunk_rows,
+                    chunk_rows: self.chunk_rows,
+                });
+            }
+            let place =
+                self.next * self.chunk_bytes..self.total_bytes.min((self.next + 1) * self.chunk_bytes);
+            let bytes = match self.shared.read_at {
+                Some(_) => OnceLock::new(),
+                None => {
+                    let bytes = self.shared.filled(place.len(), |to| self.data.fill(to))?;
+                    self.watch.iter().for_each(|watch| watch(self.next * self.chunk_rows, &bytes));
+                    bytes.into()
+                }
+            };
+            self.held.push_back(Arc::new(Chunk {
+                place,
+                bytes,
+                loading: Mutex::default(),
+                shared: self.shared.clone(),
+            }));
+            self.next += 1;
+        }
+    }
+
+    /// Reads the rows that no band needed, and the end of the file.
+    pub(super) fn finish(&mut self) -> Result<()> {
+        let end = self.total_bytes.div_ceil(self.chunk_bytes) * self.chunk_rows;
+        self.window(end..end)?;
+        self.data.finish()
+    }
+}

@@ -1,0 +1,145 @@
+//! Streams a source through a resampler to a writer, in bands, over threads.
+//!
+//! Every worker runs the same loop: take the next band and decode the input that it needs (one
+//! worker at a time), resize and encode it (all at once), then hand it to the writer (in order).
+//! Band edges depend on the data's shape alone, so the number of threads never changes a byte.
+
+mod feed;
+mod queue;
+
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use crate::format::{Band, Data, Deliver, Encode, Header, Pump};
+use crate::kernel::{Resampler, Rows, Samples, Scratch, Treatment};
+use crate::memory::Buffer;
+use crate::plan::{Method, Operator};
+use feed::Feed;
+use queue::Queue;
+
+/// A band writes at most this much, and reads at most twice as much, unless one row is more.
+const BAND_BYTES: usize = 512 << 10;
+/// Small pictures are cut finer, down to this, so that they too keep a few threads busy.
+const SMALLEST_BAND_BYTES: usize = 128 << 10;
+/// The bands under way may read and write about this much in all, which limits the workers.
+const WORKING_BYTES: usize = 96 << 20;
+
+/// Sees, and may change, each band before it is encoded.
+pub(crate) type Inspect<'a> = Box<dyn Fn(Range<usize>, &mut [u8]) + Sync + 'a>;
+/// Sees each piece of the input once, with the number of its first row.
+pub(crate) type Watch = Box<dyn Fn(usize, &[u8]) + Send + Sync>;
+
+pub(crate) struct Pipeline<'a> {
+    data: Option<Data>,
+    resampler: Resampler,
+    pub inspect: Vec<Inspect<'a>>,
+    pub watch: Vec<Watch>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pipeline<'_> {
+    pub(crate) fn new(data: Data, resampler: Resampler) -> Self {
+        Self { data: Some(data), resampler, inspect: Vec::new(), watch: Vec::new() }
+    }
+
+    /// Passes on samples as they are.
+    pub(crate) fn copying(data: Data, header: &Header) -> Result<Self> {
+        Self::copying_rows(data, header.bytes() / header.row_bytes(), header.row_bytes())
+    }
+
+    fn copying_rows(data: Data, rows: usize, row_bytes: usize) -> Result<Self> {
+        let byte = crate::sample::DType::U8;
+        let samples = Samples { planes: rows, channels: row_bytes, colour: false, from: byte, to: byte };
+        Ok(Self::new(
+            data,
+            Resampler::new(&Operator::identity([1; 3], Method::Pick), samples, Treatment::default())?,
+        ))
+    }
+
+    fn band_rows(&self) -> usize {
+        let resampler = &self.resampler;
+        let bytes =
+            (resampler.output_rows * resampler.output_row_bytes / 8).clamp(SMALLEST_BAND_BYTES, BAND_BYTES);
+        let rows = resampler.rows_for(bytes, 2 * BAND_BYTES);
+        // Whole tiles of the transposing kernel, where those do not take too much memory.
+        let tiled = if rows > 16 { rows / 16 * 16 } else { 16 };
+        tiled.min(resampler.rows_for(8 * BAND_BYTES, 16 * BAND_BYTES))
+    }
+}
+
+impl Pump for Pipeline<'_> {
+    fn pump(&mut self, granule: usize, encode: Encode, deliver: Deliver) -> Result<()> {
+        let (total, row_bytes) = (self.resampler.output_rows, self.resampler.output_row_bytes);
+        if total == 0 {
+            return Ok(());
+        }
+        let band_rows = self.band_rows().next_multiple_of(granule);
+        let reach = |rows: usize| {
+            self.resampler.reach(total / 2..total.min(total / 2 + rows)).len()
+                * self.resampler.input_row_bytes
+        };
+        if band_rows > self.band_rows() && reach(band_rows) > WORKING_BYTES / 4 {
+            // A granule of so small an output would hold far more input than the output is large.
+            let output = Data::in_memory(self.collect(total * row_bytes)?);
+            return Self::copying_rows(output, total, row_bytes)?.pump(granule, encode, deliver);
+        }
+        let bands = total.div_ceil(band_rows);
+        let band_cost = 3 * band_rows * row_bytes
+            + band_rows * (self.resampler.input_rows * self.resampler.input_row_bytes / total);
+        let workers = if bands == 1 {
+            1
+        } else {
+            rayon::current_num_threads().min(bands).min((WORKING_BYTES / band_cost).max(1))
+        };
+        let data = self.data.take().ok_or_else(|| anyhow::anyhow!("a pipeline runs once"))?;
+        let feed = Mutex::new((0, Feed::new(data, &self.resampler, std::mem::take(&mut self.watch))));
+        let queue = Queue::new(deliver, 2 * workers);
+
+        let make_band = |band: &mut Band, scratch: &mut Scratch| -> Result<Option<usize>> {
+            let (index, window) = {
+                let (next, feed) = &mut *lock(&feed);
+                if *next >= bands {
+                    return Ok(None);
+                }
+                let index = std::mem::replace(next, bands);
+                band.rows = index * band_rows..total.min((index + 1) * band_rows);
+                // `next` moves on only after a read that went well: a failed decoder is not asked again.
+                let window = feed.window(self.resampler.reach(band.rows.clone()))?;
+                *next = index + 1;
+                (index, window)
+            };
+            let chunks = window.chunks()?;
+            let input =
+                Rows::chunked(&chunks, window.first_row, self.resampler.input_row_bytes, window.chunk_rows);
+            let output: &mut Buffer = &mut band.samples;
+            self.resampler.run(
+                &input,
+                band.rows.clone(),
+                output.set_len(band.rows.len() * row_bytes)?,
+                scratch,
+            )?;
+            drop(window);
+            self.inspect.iter().for_each(|inspect| inspect(band.rows.clone(), output));
+            encode(band).map(|()| Some(index))
+        };
+        let work = || {
+            let mut scratch = Scratch::default();
+            queue.work(|band| make_band(band, &mut scratch));
+        };
+        if workers == 1 {
+            work();
+        } else {
+            rayon::in_place_scope(|scope| {
+                (1..workers).for_each(|_| scope.spawn(|_| work()));
+                work();
+            });
+        }
+        queue.finish()?;
+        lock(&feed).1.finish()
+    }
+}

@@ -1,0 +1,153 @@
+//! Where output samples lie: output `j` sits at input position `step * j + offset`.
+
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+
+/// Tables index with 32 bits.
+const LONGEST_AXIS: usize = i32::MAX as usize;
+
+/// How the output's samples are laid over the input's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Coords {
+    /// The outer edges of the two grids meet (PyTorch's default)
+    #[default]
+    HalfPixel,
+    /// The centres of the first and last samples meet
+    AlignCorners,
+    /// The centres of the first samples meet (TensorFlow 1, ONNX)
+    Asymmetric,
+}
+
+/// The rule that gave a grid its offset. Some filters depend on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Placement {
+    HalfPixel,
+    AlignCorners,
+    Asymmetric,
+    /// Set by a crop or by positions in space.
+    Fixed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Grid {
+    pub input: usize,
+    pub output: usize,
+    pub step: f64,
+    pub offset: f64,
+    pub placement: Placement,
+}
+
+impl Grid {
+    pub(crate) fn identity(length: usize) -> Self {
+        Self { input: length, output: length, step: 1.0, offset: 0.0, placement: Placement::HalfPixel }
+    }
+
+    /// A grid with a given step and offset.
+    pub(crate) fn fixed(input: usize, output: usize, step: f64, offset: f64) -> Result<Self> {
+        if input == 0 || output == 0 {
+            return Err(Error::EmptyAxis { input, output });
+        }
+        if input.max(output) > LONGEST_AXIS {
+            return Err(Error::AxisTooLong(input.max(output)));
+        }
+        let half_pixel = (offset - (step - 1.0) / 2.0).abs() < 1e-9;
+        let placement = if half_pixel { Placement::HalfPixel } else { Placement::Fixed };
+        Ok(Self { input, output, step, offset, placement })
+    }
+
+    /// A grid with a given step whose middle is the input's.
+    pub(crate) fn centred(input: usize, output: usize, step: f64) -> Result<Self> {
+        let margin = (input as f64 - step * output as f64) / 2.0;
+        Self::fixed(input, output, step, margin + (step - 1.0) / 2.0)
+    }
+
+    fn with_coords(input: usize, output: usize, step: f64, coords: Coords) -> Result<Self> {
+        let grid = Self::fixed(input, output, step, (step - 1.0) / 2.0)?;
+        Ok(match coords {
+            Coords::HalfPixel => grid,
+            Coords::Asymmetric => Self { offset: 0.0, placement: Placement::Asymmetric, ..grid },
+            Coords::AlignCorners => {
+                let step = if output > 1 { (input - 1) as f64 / (output - 1) as f64 } else { 0.0 };
+                Self { step, offset: 0.0, placement: Placement::AlignCorners, ..grid }
+            }
+        })
+    }
+
+    pub(crate) fn is_identity(&self) -> bool {
+        self.input == self.output && self.step == 1.0 && self.offset == 0.0
+    }
+
+    pub(crate) fn position(&self, output: usize) -> f64 {
+        self.step * output as f64 + self.offset
+    }
+
+    /// The outputs that lie within one sample of the input's ends. The margin lets a round
+    /// trip through a coarser grid keep its edges.
+    pub(crate) fn inside(&self) -> Range<usize> {
+        if self.placement != Placement::Fixed && self.position(self.output - 1) <= self.input as f64 {
+            return 0..self.output;
+        }
+        let first = ((-1.0 - self.offset) / self.step - 1e-6).ceil().max(0.0) as usize;
+        let last = ((self.input as f64 - self.offset) / self.step + 1e-6).floor();
+        let end = ((last + 1.0).max(0.0) as usize).min(self.output);
+        first.min(end)..end
+    }
+}
+
+/// The output's size. A list has one number for each axis, or one for all.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Target {
+    Scale {
+        factors: Vec<f64>,
+        recompute: bool,
+    },
+    Size(Vec<usize>),
+    /// Fill the size at one step on every axis, and crop the rest.
+    Cover(Vec<usize>),
+}
+
+impl Target {
+    /// With `in_world`, an axis of one sample is always half-pixel: it has no two corners.
+    pub(crate) fn grids(&self, lengths: &[usize], coords: Coords, in_world: bool) -> Result<Vec<Grid>> {
+        if !(1..=3).contains(&lengths.len()) {
+            return Err(Error::AxisCount(lengths.len()));
+        }
+        let ratio = |(input, output): (usize, usize)| input as f64 / output as f64;
+        let grid = |input: usize, output: usize, step: f64| {
+            let single = in_world && input.min(output) == 1;
+            Grid::with_coords(input, output, step, if single { Coords::HalfPixel } else { coords })
+        };
+        match self {
+            Self::Scale { factors, recompute } => per_axis(lengths, factors)?
+                .map(|(input, factor)| {
+                    if !(factor > 0.0 && factor.is_finite()) {
+                        return Err(Error::InvalidScale(factor));
+                    }
+                    let output = (input as f64 * factor).floor() as usize;
+                    grid(input, output, if *recompute { ratio((input, output)) } else { 1.0 / factor })
+                })
+                .collect(),
+            Self::Size(size) => {
+                per_axis(lengths, size)?.map(|pair| grid(pair.0, pair.1, ratio(pair))).collect()
+            }
+            Self::Cover(_) if coords != Coords::HalfPixel => {
+                Err(Error::Conflict("cover centres the output itself, so it takes no other coordinates"))
+            }
+            Self::Cover(size) => {
+                let step = per_axis(lengths, size)?.map(ratio).fold(f64::INFINITY, f64::min);
+                per_axis(lengths, size)?.map(|(input, output)| Grid::centred(input, output, step)).collect()
+            }
+        }
+    }
+}
+
+/// Pairs each length with its number.
+fn per_axis<T: Copy>(lengths: &[usize], numbers: &[T]) -> Result<impl Iterator<Item = (usize, T)>> {
+    if numbers.len() != 1 && numbers.len() != lengths.len() {
+        return Err(Error::TargetCount { numbers: numbers.len(), axes: lengths.len() });
+    }
+    Ok(lengths.iter().copied().zip(numbers.iter().copied().cycle()))
+}

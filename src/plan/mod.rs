@@ -1,0 +1,184 @@
+//! From a request to weight tables. No I/O and no SIMD.
+//!
+//! A `Grid` says where the output samples of one axis lie, a `Filter` says how their
+//! neighbours are weighted, and together they make a `Table`.
+
+mod filter;
+mod grid;
+mod table;
+
+pub use grid::Coords;
+pub(crate) use grid::{Grid, Placement, Target};
+pub(crate) use table::Table;
+
+use crate::error::{Error, Result};
+use filter::{Filter, Window};
+
+/// How an output sample is made from its neighbours. Named modes give the numbers of
+/// `torch.nn.functional.interpolate`, on one, two or three axes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Linear, antialiased on the axes that shrink.
+    #[default]
+    Auto,
+    /// PyTorch's `nearest`, which rounds positions down.
+    Nearest,
+    /// The input sample nearest to the output's centre.
+    NearestExact,
+    /// PyTorch's `linear`, `bilinear` and `trilinear`.
+    Linear,
+    /// PyTorch's `bicubic`.
+    Cubic,
+    /// Lanczos with three lobes, always antialiased.
+    Lanczos,
+    /// The mean of the inputs that an output covers.
+    Area,
+    /// The interpolating cubic B-spline, as SciPy's `order=3, mode="reflect"`.
+    BSpline,
+    /// The value whose linear weights sum highest, for label maps. It has no gradient.
+    Label,
+}
+
+/// What is done with the samples that a table names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    Blend,
+    Pick,
+    Vote,
+}
+
+impl Mode {
+    pub(crate) fn method(self) -> Method {
+        match self {
+            Self::Nearest | Self::NearestExact => Method::Pick,
+            Self::Label => Method::Vote,
+            _ => Method::Blend,
+        }
+    }
+
+    pub(crate) fn accepts_antialias(self) -> bool {
+        !matches!(self, Self::Nearest | Self::NearestExact | Self::Area | Self::BSpline)
+    }
+}
+
+/// One axis of a resize, with every choice settled.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Axis {
+    pub grid: Grid,
+    filter: Filter,
+}
+
+impl Axis {
+    /// `in_world` marks data with a position in space. There the grid is binding, so that a
+    /// scan and its mask stay together; elsewhere PyTorch's departures from it are followed.
+    fn new(mut grid: Grid, mode: Mode, antialias: bool, in_world: bool) -> Self {
+        let as_pytorch = !in_world && grid.placement == Placement::HalfPixel;
+        let filter = match mode {
+            Mode::Nearest if as_pytorch || grid.placement == Placement::Asymmetric => Filter::Floor,
+            Mode::Nearest | Mode::NearestExact => Filter::Nearest,
+            Mode::Linear | Mode::Label if !antialias => Filter::Linear,
+            Mode::Auto if grid.step <= 1.0 => Filter::Linear,
+            Mode::Auto | Mode::Linear | Mode::Label => Filter::Stretched(Window::Triangle),
+            Mode::Cubic if antialias => Filter::Stretched(Window::Cubic),
+            Mode::Cubic => Filter::Cubic,
+            Mode::Lanczos => Filter::Stretched(Window::Lanczos),
+            Mode::Area if as_pytorch => Filter::Pooled,
+            Mode::Area => Filter::Overlap,
+            Mode::BSpline => Filter::Spline,
+        };
+        if !in_world && matches!(mode, Mode::Linear | Mode::Cubic | Mode::Lanczos) {
+            let stretched = matches!(filter, Filter::Stretched(_));
+            let unchanged = grid.input == grid.output && grid.placement != Placement::Fixed;
+            if unchanged && (stretched || filter == Filter::Linear) {
+                grid = Grid::identity(grid.input);
+            } else if stretched && grid.placement == Placement::AlignCorners {
+                grid.offset = (grid.step - 1.0) / 2.0;
+            }
+        }
+        Self { grid, filter }
+    }
+
+    pub(crate) fn identity(length: usize) -> Self {
+        Self { grid: Grid::identity(length), filter: Filter::Linear }
+    }
+
+    /// The weights. `precise` keeps those that only f64 arithmetic can feel.
+    pub(crate) fn table(&self, precise: bool) -> Result<Table> {
+        self.filter.table(&self.grid, precise, false)
+    }
+
+    /// The table of `nearest-exact` on the same grid.
+    pub(crate) fn nearest_table(&self) -> Result<Table> {
+        Filter::Nearest.table(&self.grid, false, false)
+    }
+
+    /// An upper bound on the weights of one output.
+    pub(crate) fn most_taps(&self, precise: bool) -> usize {
+        self.filter.most_taps(&self.grid, precise)
+    }
+}
+
+/// A whole resize: three axes, slowest first, of which the unused ones have length 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Operator {
+    pub axes: [Axis; 3],
+    pub method: Method,
+    /// Whether the transposed tables run, from the output's shape to the input's.
+    pub backward: bool,
+}
+
+impl Operator {
+    /// `grids` are in memory order, slowest first; there are at most three.
+    pub(crate) fn new(grids: &[Grid], mode: Mode, antialias: bool, in_world: bool) -> Result<Self> {
+        if antialias && !mode.accepts_antialias() {
+            return Err(Error::Conflict(
+                "antialiasing applies to the linear, cubic, lanczos and label modes only",
+            ));
+        }
+        let mut axes = [Axis::identity(1); 3];
+        for (axis, grid) in axes[3 - grids.len()..].iter_mut().zip(grids) {
+            *axis = match grid.is_identity() {
+                true => Axis::identity(grid.input),
+                false => Axis::new(*grid, mode, antialias, in_world),
+            };
+        }
+        Ok(Self { axes, method: mode.method(), backward: false })
+    }
+
+    pub(crate) fn identity(lengths: [usize; 3], method: Method) -> Self {
+        Self { axes: lengths.map(Axis::identity), method, backward: false }
+    }
+
+    /// The backward pass.
+    pub(crate) fn transposed(self) -> Result<Self> {
+        match self.method {
+            Method::Vote => Err(Error::NoGradient),
+            _ => Ok(Self { method: Method::Blend, backward: true, ..self }),
+        }
+    }
+
+    /// The lengths that are read and the lengths that are written.
+    pub(crate) fn lengths(&self) -> ([usize; 3], [usize; 3]) {
+        let input = self.axes.map(|axis| axis.grid.input);
+        let output = self.axes.map(|axis| axis.grid.output);
+        if self.backward { (output, input) } else { (input, output) }
+    }
+
+    pub(crate) fn tables(&self, precise: bool) -> Result<[Table; 3]> {
+        let table = |axis: &Axis| match self.backward {
+            true => axis.filter.table(&axis.grid, precise, true)?.transposed(),
+            false => axis.table(precise),
+        };
+        Ok([table(&self.axes[0])?, table(&self.axes[1])?, table(&self.axes[2])?])
+    }
+
+    /// An estimate of how many additions lead to one result, for bounding rounding errors.
+    pub(crate) fn additions(&self) -> usize {
+        let along = |axis: &Axis| match self.backward {
+            true => axis.most_taps(false) * axis.grid.output / axis.grid.input + 1,
+            false => axis.most_taps(false),
+        };
+        self.axes.iter().map(along).sum()
+    }
+}

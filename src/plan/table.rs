@@ -1,0 +1,143 @@
+//! Per-axis weight tables.
+//!
+//! Every tap indexes a real input sample and has a weight other than zero. Kernels therefore
+//! need no border case, a NaN reaches only the outputs that weigh it, and the backward pass is
+//! the transpose of the same table.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::memory;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Tap {
+    pub index: u32,
+    pub weight: f64,
+}
+
+/// A banded matrix with one row for each output. A row's taps are in rising order.
+#[derive(Debug)]
+pub(crate) struct Table {
+    inputs: usize,
+    row_ends: Vec<usize>,
+    taps: Vec<Tap>,
+    /// For each output: the lowest input that it or a later output needs, and one past the
+    /// highest that it or an earlier one needs. Both rise, so a stream can follow them.
+    reach: Vec<[u32; 2]>,
+    span: usize,
+}
+
+impl Table {
+    /// `fill` appends the taps of one output, at most `most_taps` of them.
+    pub(super) fn build(
+        inputs: usize,
+        outputs: usize,
+        most_taps: usize,
+        mut fill: impl FnMut(usize, &mut Vec<Tap>),
+    ) -> Result<Self> {
+        let mut taps = memory::with_capacity(outputs.saturating_mul(most_taps))?;
+        let mut row_ends = memory::with_capacity(outputs + 1)?;
+        row_ends.push(0);
+        for output in 0..outputs {
+            fill(output, &mut taps);
+            row_ends.push(taps.len());
+        }
+        Self::from_rows(inputs, row_ends, taps)
+    }
+
+    fn from_rows(inputs: usize, row_ends: Vec<usize>, taps: Vec<Tap>) -> Result<Self> {
+        let mut reach = memory::zeroed::<[u32; 2]>(row_ends.len() - 1)?;
+        let row = |output: usize| &taps[row_ends[output]..row_ends[output + 1]];
+        let (mut start, mut end) = (inputs as u32, 0);
+        for (output, bounds) in reach.iter_mut().enumerate() {
+            end = row(output).last().map_or(end, |tap| end.max(tap.index + 1));
+            bounds[1] = end;
+        }
+        for (output, bounds) in reach.iter_mut().enumerate().rev() {
+            start = row(output).first().map_or(start, |tap| start.min(tap.index));
+            bounds[0] = start.min(bounds[1]);
+        }
+        let span = reach.iter().map(|[start, end]| (end - start) as usize).max().unwrap_or(0);
+        Ok(Self { inputs, row_ends, taps, reach, span })
+    }
+
+    pub(crate) fn transposed(&self) -> Result<Self> {
+        // Slot `i + 1` first holds where row `i` starts, and moves on as the row is filled.
+        let mut row_ends = memory::zeroed::<usize>(self.inputs + 2)?;
+        for tap in &self.taps {
+            row_ends[tap.index as usize + 2] += 1;
+        }
+        for input in 2..row_ends.len() {
+            row_ends[input] += row_ends[input - 1];
+        }
+        let mut taps = memory::with_capacity(self.taps.len())?;
+        taps.resize(self.taps.len(), Tap::default());
+        for output in 0..self.outputs() {
+            for tap in self.row(output) {
+                let next = &mut row_ends[tap.index as usize + 1];
+                taps[*next] = Tap { index: output as u32, weight: tap.weight };
+                *next += 1;
+            }
+        }
+        row_ends.pop();
+        Self::from_rows(self.outputs(), row_ends, taps)
+    }
+
+    pub(crate) fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    pub(crate) fn outputs(&self) -> usize {
+        self.reach.len()
+    }
+
+    pub(crate) fn tap_count(&self) -> usize {
+        self.taps.len()
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, output: usize) -> &[Tap] {
+        &self.taps[self.row_ends[output]..self.row_ends[output + 1]]
+    }
+
+    /// The lowest input of an output; for an output with no taps, one nearby.
+    #[inline]
+    pub(crate) fn first(&self, output: usize) -> usize {
+        let nearby = || self.reach[output][0].min(self.inputs as u32 - 1);
+        self.row(output).first().map_or_else(nearby, |tap| tap.index) as usize
+    }
+
+    /// A range that holds every input of `outputs`, which is not empty.
+    #[inline]
+    pub(crate) fn reach(&self, outputs: Range<usize>) -> Range<usize> {
+        self.reach[outputs.start][0] as usize..self.reach[outputs.end - 1][1] as usize
+    }
+
+    /// As `reach`, on the axis repeated end to end, as the rows of many planes are.
+    #[inline]
+    pub(crate) fn repeated_reach(&self, outputs: Range<usize>) -> Range<usize> {
+        let bound = |output: usize, side: usize| {
+            let (repeat, output) = (output / self.outputs(), output % self.outputs());
+            repeat * self.inputs + self.reach[output][side] as usize
+        };
+        bound(outputs.start, 0)..bound(outputs.end - 1, 1)
+    }
+
+    /// On the repeated axis, the first of `outputs` that needs an input from `available` on.
+    pub(crate) fn first_unserved(&self, outputs: Range<usize>, available: usize) -> usize {
+        let (repeat, within) = (available / self.inputs, (available % self.inputs) as u32);
+        let skipped = outputs.start.saturating_sub(repeat * self.outputs()).min(self.outputs());
+        let served = self.reach[skipped..].iter().take_while(|[_, end]| *end <= within).count();
+        (repeat * self.outputs() + skipped + served).clamp(outputs.start, outputs.end)
+    }
+
+    /// The widest reach of one output.
+    pub(crate) fn span(&self) -> usize {
+        self.span
+    }
+
+    pub(crate) fn is_identity(&self) -> bool {
+        let copies = |output: usize| self.row(output) == [Tap { index: output as u32, weight: 1.0 }];
+        self.inputs == self.outputs() && (0..self.inputs).all(copies)
+    }
+}

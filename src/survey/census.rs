@@ -1,0 +1,56 @@
+//! The set of labels in some data, to name those that a resize loses.
+
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashSet;
+
+use super::runs::{Key, key, label_bytes, runs};
+use crate::format::Header;
+use crate::sample::{DType, with_type};
+
+/// Data with more values than this is not a label map, and counting stops.
+const MOST_LABELS: usize = 1 << 20;
+
+pub(crate) struct Census {
+    dtype: DType,
+    unit: usize,
+    labels: Mutex<FxHashSet<Key>>,
+}
+
+impl Census {
+    pub(crate) fn new(header: &Header) -> Self {
+        Self { dtype: header.dtype, unit: label_bytes(header), labels: Mutex::default() }
+    }
+
+    pub(crate) fn count(&self, samples: &[u8]) {
+        let mut found = FxHashSet::default();
+        found.extend(runs(samples, self.unit).map(|run| key(&samples[run.start..][..self.unit])));
+        let mut labels = self.labels.lock().unwrap_or_else(PoisonError::into_inner);
+        if labels.len() < MOST_LABELS {
+            labels.extend(found);
+        }
+    }
+
+    /// The labels that `later` lacks, in rising order. Each has one number for each channel.
+    pub(crate) fn missing_from(&self, later: &Self) -> Vec<Vec<String>> {
+        let (before, after) = (self.sorted(), later.sorted());
+        let kept: FxHashSet<_> = after.iter().collect();
+        if after.len() >= MOST_LABELS {
+            Vec::new()
+        } else {
+            before.iter().filter(|label| !kept.contains(label)).cloned().collect()
+        }
+    }
+
+    /// As text, which is the same in every type that holds the value.
+    fn sorted(&self) -> Vec<Vec<String>> {
+        let labels = self.labels.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut labels: Vec<_> = labels.iter().map(|key| key.to_le_bytes()).collect();
+        labels.sort_by(|a, b| self.dtype.value(a).total_cmp(&self.dtype.value(b)).then(a.cmp(b)));
+        let text = |bytes: &[u8]| match self.dtype.value(bytes) {
+            0.0 => "0".to_owned(),
+            _ => with_type!(self.dtype, T => bytemuck::pod_read_unaligned::<T>(bytes).to_string()),
+        };
+        labels.iter().map(|label| label[..self.unit].chunks(self.dtype.size()).map(text).collect()).collect()
+    }
+}

@@ -1,0 +1,46 @@
+//! Runs of equal values.
+
+use std::ops::Range;
+
+use crate::format::Header;
+
+/// A value's bytes, padded with zeros. Pixels wider than this are never taken as one label.
+pub(super) type Key = u128;
+
+/// The bytes of one label: a whole pixel, except in tensors, whose channels are independent.
+pub(super) fn label_bytes(header: &Header) -> usize {
+    if header.is_tensor() || header.pixel_bytes() > size_of::<Key>() {
+        header.dtype.size()
+    } else {
+        header.pixel_bytes()
+    }
+}
+
+#[inline]
+pub(super) fn key(bytes: &[u8]) -> Key {
+    bytes.iter().rev().fold(0, |key, &byte| key << 8 | Key::from(byte))
+}
+
+/// The byte ranges of the runs of equal `unit`-byte elements.
+pub(super) fn runs(bytes: &[u8], unit: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let rest = bytes.get(start..).filter(|rest| !rest.is_empty())?;
+        let same = common_prefix(rest, &rest[unit..]);
+        let len = if unit.is_power_of_two() { same & !(unit - 1) } else { same / unit * unit } + unit;
+        start += len;
+        Some(start - len..start)
+    })
+}
+
+#[inline]
+fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+    let mut same = 0;
+    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+        match u128::from_le_bytes(*a) ^ u128::from_le_bytes(*b) {
+            0 => same += 16,
+            difference => return same + difference.trailing_zeros() as usize / 8,
+        }
+    }
+    same + a[same..].iter().zip(&b[same..]).take_while(|(a, b)| a == b).count()
+}
