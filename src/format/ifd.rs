@@ -216,6 +216,20 @@ impl<'a> Reader<'a> {
         Ok(Directory { entries, next: self.whole(&self.take(next_at, word)?), next_at })
     }
 
+    /// A file start, and a directory to lie at `moved_to`, that show the directory `at` as the only
+    /// one, with its one-number `tag` set to `value`. All other offsets stay valid.
+    pub(super) fn isolate(&self, at: usize, moved_to: usize, tag: u16, value: u16) -> Result<[Vec<u8>; 2]> {
+        let (word, count_len) = (self.word, if self.word == 8 { 8 } else { 2 });
+        let number = |number: usize, len: usize| match self.big_endian {
+            true => number.to_be_bytes()[8 - len..].to_vec(),
+            false => number.to_le_bytes()[..len].to_vec(),
+        };
+        let added = [number(tag.into(), 2), number(SHORT.into(), 2), number(1, word), number(value.into(), 2), vec![0; word - 2]].concat();
+        let table = self.take(at + count_len, self.whole(&self.take(at, count_len)?).saturating_mul(added.len()))?;
+        let entries: Vec<&[u8]> = table.chunks(added.len()).filter(|entry| entry[..2] != added[..2]).chain([&added[..]]).collect();
+        Ok([[self.take(0, word)?, number(moved_to, word)].concat(), [number(entries.len(), count_len), entries.concat(), vec![0; word]].concat()])
+    }
+
     /// `value` as this file would store it in place of the entry's.
     pub(super) fn encode_like(&self, entry: &Entry, value: f64) -> Option<Vec<u8>> {
         let (dtype, parts) = numbers_of(entry.kind)?;

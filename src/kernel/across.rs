@@ -8,40 +8,46 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::lanes::{MOST_LANES, Real, Vector, permute};
+use super::lanes::{MOST_LANES, Real, Vector};
+use super::permute::{self, Lane, Permutes};
 use super::sum::weighted_sum;
-use super::windows::{MOST_BYTES, windows};
+
 use crate::plan::Table;
 
-/// Rows that share each load of weights in the permuting kernel.
-const PERMUTED_ROWS: usize = 4;
+
+
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Strategy {
-    Permute,
+    Permute(Lane),
+
     Transpose,
     Runs,
 }
 
 impl Strategy {
-    /// The cheapest by a rough count of cycles for one row, out of `rows`.
-    pub(super) fn choose(table: &Table, channels: usize, lanes: usize, rows: usize) -> Self {
+    /// The cheapest for `rows` rows, with a rough count of the cycles that a vector's worth of them
+    /// takes. With `direct`, rows may be left in the input's type instead of being widened.
+    pub(super) fn choose<F: Real>(table: &Table, channels: usize, lanes: usize, rows: usize, direct: Option<Lane>) -> (Self, f64) {
         let (inputs, outputs) = (table.inputs() as f64, table.outputs() as f64);
         let (taps, pixel, width) = (table.tap_count() as f64, channels as f64, lanes as f64);
-        let pixels_in_window = (((width - pixel) / (pixel * inputs / outputs)).floor() + 1.0).max(1.0);
-        let permute = 1.4 * (taps + outputs) * pixel / (pixels_in_window * pixel).min(width);
-        let shuffles = (width.log2() + 1.0) * (inputs + outputs);
-        let transpose = (shuffles + 1.5 * taps) * pixel / width.min(rows as f64);
-        match channels >= lanes {
-            true => Self::Runs,
-            false if permute <= transpose => Self::Permute,
-            false => Self::Transpose,
+        let widening = if direct.is_some() { inputs } else { 0.0 };
+        if channels >= lanes {
+            return (Self::Runs, widening + taps);
         }
+        let lane = direct.unwrap_or(Lane::Real);
+        let (size, taps_in_lane) = lane.shape::<F>();
+        let window = (lanes * size_of::<F>() / size - taps_in_lane * channels) as f64;
+        let used_lanes = (((window / (pixel * inputs / outputs)).floor() + 1.0) * pixel).min(width);
+        let permute = (Self::Permute(lane), (1.5 * taps / taps_in_lane as f64 + outputs) * width / used_lanes);
+        let shuffles = (width.log2() + 1.0) * (inputs + outputs);
+        let transpose = (Self::Transpose, widening + (shuffles + 1.5 * taps) * width / width.min(rows as f64));
+        if permute.1 <= transpose.1 { permute } else { transpose }
     }
 
     /// How many rows are best handed over at once.
     pub(super) fn batch(self, lanes: usize) -> usize {
-        if self == Self::Transpose { lanes } else { PERMUTED_ROWS }
+        if self == Self::Transpose { lanes } else { permute::ROWS }
     }
 }
 
@@ -72,16 +78,23 @@ impl<F: Real> Across<F> {
         lanes: usize,
     ) -> Self {
         match strategy {
-            Strategy::Permute => Self::Permute(Permutes::new(table, inputs, outputs, channels, lanes)),
-            Strategy::Transpose => Self::Transpose(Runs::new(table, inputs, outputs, channels * lanes)),
+            Strategy::Permute(lane) => Self::Permute(Permutes::new(table, inputs, outputs, channels, lanes, lane)),
+ Strategy::Transpose => Self::Transpose(Runs::new(table, inputs, outputs, channels * lanes)),
             Strategy::Runs => Self::Runs(Runs::new(table, inputs, outputs, channels)),
         }
+    }
+
+    pub(super) fn permutes(&self) -> Option<&Permutes<F>> {
+        if let Self::Permute(permutes) = self { Some(permutes) } else { None }
     }
 
     /// For `Transpose`, `tiles` is as long as `batch.from` and `batch.to` together.
     pub(super) fn run(&self, level: Level, batch: Batch<F>, tiles: &mut [F]) {
         match self {
-            Self::Permute(permutes) => dispatch!(level, simd => permutes.run(simd, batch)),
+            Self::Permute(permutes) => {
+                let row = |row: usize| bytemuck::cast_slice(&batch.from[row.min(batch.rows.max(1) - 1) * batch.from_stride..]);
+                permutes.run(level, &[0, 1, 2, 3].map(row)[..batch.rows], 0, batch.to, batch.to_stride);
+            }
             Self::Transpose(runs) => dispatch!(level, simd => runs.run_transposed(simd, batch, tiles)),
             Self::Runs(runs) => {
                 for row in 0..batch.rows {
@@ -89,105 +102,6 @@ impl<F: Real> Across<F> {
                         (&batch.from[row * batch.from_stride..], &mut batch.to[row * batch.to_stride..]);
                     dispatch!(level, simd => runs.run(simd, from, to));
                 }
-            }
-        }
-    }
-}
-
-struct Group {
-    from: u32,
-    to: u32,
-    taps: u32,
-    pattern: u32,
-}
-
-pub(super) struct Permutes<F> {
-    groups: Vec<Group>,
-    /// Each pattern is a vector of permute bytes, then a vector of weights for each tap.
-    patterns: Vec<F>,
-    channels: usize,
-}
-
-impl<F: Real> Permutes<F> {
-    fn new(
-        table: &Table,
-        inputs: Range<usize>,
-        outputs: Range<usize>,
-        channels: usize,
-        lanes: usize,
-    ) -> Self {
-        let first = |output: usize| table.first(output).clamp(inputs.start, inputs.end);
-        let mut sources = Vec::with_capacity(outputs.len() * channels);
-        for output in outputs.clone() {
-            let start = ((first(output) - inputs.start) * channels) as u32;
-            sources.extend(start..start + channels as u32);
-        }
-        let (mut groups, mut patterns) = (Vec::<Group>::new(), Vec::<F>::new());
-        for window in windows(&sources, size_of::<F>(), lanes) {
-            let start = patterns.len();
-            patterns.resize(start + lanes, F::default());
-            bytemuck::cast_slice_mut(&mut patterns[start..])
-                .copy_from_slice(&window.bytes[..MOST_BYTES.min(lanes * size_of::<F>())]);
-            for (lane, sample) in window.outputs.clone().enumerate() {
-                let output = outputs.start + sample / channels;
-                for tap in table.row(output) {
-                    let vector = start + (1 + tap.index as usize - first(output)) * lanes;
-                    patterns.resize(patterns.len().max(vector + lanes), F::default());
-                    patterns[vector + lane] = F::nearest(tap.weight);
-                }
-            }
-            // Simple ratios repeat a few patterns, which then stay in the first-level cache.
-            let (old, new) = patterns.split_at(start);
-            let taps = (new.len() / lanes - 1) as u32;
-            let bytes = bytemuck::cast_slice::<F, u8>;
-            let same = |group: &&Group| {
-                group.taps == taps && bytes(&old[group.pattern as usize..][..new.len()]) == bytes(new)
-            };
-            let repeated = groups.iter().rev().take(12).find(same).map(|group| group.pattern);
-            if repeated.is_some() {
-                patterns.truncate(start);
-            }
-            let pattern = repeated.unwrap_or(start as u32);
-            groups.push(Group { from: window.base as u32, to: window.outputs.start as u32, taps, pattern });
-        }
-        Self { groups, patterns, channels }
-    }
-
-    #[inline(always)]
-    fn run<S: Simd>(&self, simd: S, batch: Batch<F>) {
-        let mut from = batch.from.chunks_exact(batch.from_stride);
-        let mut to = batch.to.chunks_exact_mut(batch.to_stride);
-        let mut next = || from.next().zip(to.next()).expect("a batch has room for its rows");
-        if batch.rows == PERMUTED_ROWS {
-            self.run_rows(simd, [next(), next(), next(), next()]);
-        } else {
-            for _ in 0..batch.rows {
-                self.run_rows(simd, [next()]);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn run_rows<S: Simd, const ROWS: usize>(&self, simd: S, mut rows: [(&[F], &mut [F]); ROWS]) {
-        let lanes = Vector::<F, S>::LEN;
-        let zero = Vector::<F, S>::splat(simd, F::default());
-        for group in &self.groups {
-            let pattern = &self.patterns[group.pattern as usize..][..(group.taps as usize + 1) * lanes];
-            let bytes = Vector::<F, S>::from_slice(simd, &pattern[..lanes]).to_bytes();
-            let mut sums = [zero; ROWS];
-            let mut at = group.from as usize;
-            for weights in pattern[lanes..].chunks_exact(lanes) {
-                let weights = Vector::<F, S>::from_slice(simd, weights);
-                // A zero weight only pads the pattern, and must not spread a NaN.
-                let used = weights.simd_ne(zero);
-                for (sum, (from, _)) in sums.iter_mut().zip(&rows) {
-                    let window = Vector::<F, S>::from_slice(simd, &from[at..at + lanes]);
-                    *sum = used.select(permute(simd, window, bytes), zero).mul_add(weights, *sum);
-                }
-                at += self.channels;
-            }
-            for (sum, (_, to)) in sums.iter().zip(&mut rows) {
-                sum.store_slice(&mut to[group.to as usize..group.to as usize + lanes]);
             }
         }
     }

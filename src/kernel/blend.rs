@@ -10,16 +10,20 @@ use fearless_simd::Level;
 
 use super::across::{Across, Batch, Strategy};
 use super::lanes::{MOST_LANES, Real, vector_bytes};
+use super::permute::{self, Lane, PAIRED_UNIT};
 use super::rows::{Destination, Rows};
 use super::sum::{MOST_TERMS, Pass, SumRows, sum_rows};
 use super::treat::Treatment;
+use super::windows::MOST_BYTES;
 use super::{Kernel, Samples, Scratch};
 use crate::error::Result;
 use crate::plan::{Axis, Table};
-use crate::sample::with_type;
+use crate::sample::{DType, with_type};
 
 /// Wider rows are cut into strips of about this many samples.
 const STRIP_SAMPLES: usize = 4096;
+/// Each rounded weight can move a u8 result by 1/128. With this many, it stays within a half.
+const MOST_PAIRED_TAPS: usize = 48;
 
 /// Some columns of the output, in pixels, and the columns that they read.
 struct Strip<F> {
@@ -47,6 +51,8 @@ pub(super) struct Blend<F> {
     wide_stride: usize,
     done_stride: usize,
     transposes: bool,
+    /// Whether a permuting kernel takes rows straight from the input.
+    reads_input: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -79,28 +85,37 @@ impl<F: Real> Blend<F> {
         samples: Samples,
         treatment: Treatment,
     ) -> Result<Self> {
-        let [depth, height, width] = tables;
+        let [depth, height, mut width] = tables;
         let channels = treatment.working_channels(samples.channels);
         let lanes = vector_bytes(level) / size_of::<F>();
+        let plain = depth.is_identity() && !treatment.prepares();
+        let pairs = (samples.from, samples.to) == (DType::U8, DType::U8) && treatment.rescale.is_none() && width.span() <= MOST_PAIRED_TAPS;
+        let direct = Lane::reading::<F>(samples.from).filter(|_| plain).map(|lane| if pairs && width.largest_weight() < 1.9 { Lane::Pair } else { lane });
         let route = if height.is_identity() {
             Route::WidthOnly
-        } else if !width.is_identity() && width_first_is_cheaper(&height, &width) {
+        } else if !width.is_identity() && width_first_is_cheaper::<F>(&height, &width, direct) {
             Route::WidthFirst
-        } else if depth.is_identity() && !treatment.prepares() {
+
+        } else if plain {
             Route::HeightFirst
         } else {
             Route::HeightFirstFromRing
         };
         let rows = if route == Route::WidthFirst { height.inputs() } else { height.outputs() };
-        let strategy = (!width.is_identity())
-            .then(|| Strategy::choose(&width, channels, lanes, samples.planes * depth.outputs() * rows));
+        let direct = direct.filter(|_| route != Route::HeightFirst);
+        if direct == Some(Lane::Pair) {
+            // For every strategy, so that they all give the same result.
+            width.round_weights(PAIRED_UNIT);
+        }
+        let rows = samples.planes * depth.outputs() * rows;
+        let strategy = (!width.is_identity()).then(|| Strategy::choose::<F>(&width, channels, lanes, rows, direct).0);
         let strips = cut_strips(&width, strategy, channels, lanes);
         let batch = strategy.map_or(1, |strategy| strategy.batch(lanes));
         // An odd number of cache lines keeps the rows of a batch out of each other's cache sets.
         let stride = |pixels: Option<usize>| {
             ((pixels.unwrap_or(0) * channels).div_ceil(MOST_LANES) + 1 | 1) * MOST_LANES
         };
-        let overread = if strategy == Some(Strategy::Permute) { width.span() } else { 0 };
+        let overread = if matches!(strategy, Some(Strategy::Permute(_))) { width.span() } else { 0 };
         Ok(Self {
             level,
             samples,
@@ -115,7 +130,8 @@ impl<F: Real> Blend<F> {
                 .next_power_of_two(),
             wide_stride: stride(strips.iter().map(|strip| strip.inputs.len() + overread).max()),
             done_stride: stride(strips.iter().map(|strip| strip.outputs.len()).max()),
-            transposes: strategy == Some(Strategy::Transpose),
+            reads_input: direct.is_some(),
+ transposes: strategy == Some(Strategy::Transpose),
             strips,
             depth,
             height,
@@ -186,6 +202,26 @@ impl<F: Real> Blend<F> {
         }
     }
 
+    /// Loads a batch of rows and resizes their width.
+    #[allow(clippy::too_many_arguments)]
+    fn load_across(&self, input: &Rows, strip: &Strip<F>, across: &Across<F>, rows: Range<usize>, wide: &mut [F], to: &mut [F], spare: &mut [F], tiles: &mut [F]) {
+        let Some(permutes) = across.permutes().filter(|_| self.reads_input) else {
+            self.load(input, strip, rows.clone(), wide, spare);
+            return across.run(self.level, self.batch_of(wide, to, rows.len()), tiles);
+        };
+        let mut from = [&[][..]; permute::ROWS];
+        let copies = bytemuck::cast_slice_mut(wide).chunks_exact_mut(self.wide_stride * size_of::<F>());
+        for ((from, row), copy) in from.iter_mut().zip(rows.clone()).zip(copies) {
+            *from = input.row(row);
+            // The last rows of a buffer have no room for the kernel to read past them.
+            if from.len() < permutes.bytes_read() {
+                copy[..from.len()].copy_from_slice(from);
+                *from = copy;
+            }
+        }
+        permutes.run(self.level, &from[..rows.len()], permute::ROWS * input.stride(), to, self.done_stride);
+    }
+
     /// Finishes a batch of filtered rows and rounds them into the output.
     fn store(&self, rows: &mut [F], stride: usize, strip: &Strip<F>, to: Destination) {
         if self.treatment.finishes() {
@@ -214,9 +250,9 @@ impl<F: Real> Blend<F> {
         let (mut loaded, mut pending) = (needed.start, to.rows.clone());
         while !pending.is_empty() {
             let batch = loaded..(loaded + self.batch).min(needed.end);
-            self.load(input, strip, batch.clone(), work.wide, work.spare);
+            
             let slots = &mut work.ring[(loaded - needed.start) % self.ring_slots * self.done_stride..];
-            across.run(self.level, self.batch_of(work.wide, slots, batch.len()), work.tiles);
+            self.load_across(input, strip, across, batch.clone(), work.wide, slots, work.spare, work.tiles);
             loaded = batch.end;
 
             let ready = pending.start..self.height.first_unserved(pending.clone(), loaded);
@@ -244,8 +280,12 @@ impl<F: Real> Blend<F> {
         let len = strip.inputs.len() * self.channels;
         let mut loaded = 0;
         for rows in batches(to.rows.clone(), self.batch) {
-            if self.route == Route::WidthOnly {
-                self.load(input, strip, rows.clone(), work.wide, work.spare);
+            if let Some(across) = strip.across.as_ref().filter(|_| self.route == Route::WidthOnly) {
+                self.load_across(input, strip, across, rows.clone(), work.wide, work.done, work.spare, work.tiles);
+                self.store(work.done, self.done_stride, strip, to.part(rows));
+                continue;
+            } else if self.route == Route::WidthOnly {
+ self.load(input, strip, rows.clone(), work.wide, work.spare);
             } else if self.route == Route::HeightFirst {
                 let sums = Destination::scratch(work.wide, self.wide_stride, rows.clone(), len);
                 (self.widen)(self.level, self.along_height(), input, sums);
@@ -333,11 +373,11 @@ fn cut_strips<F: Real>(
     batches(0..width.outputs(), pixels).map(strip).collect()
 }
 
-/// Compares rough counts of the work on one plane.
-fn width_first_is_cheaper(height: &Table, width: &Table) -> bool {
-    let [rows_in, rows_out, row_taps] =
-        [height.inputs(), height.outputs(), height.tap_count()].map(|n| n as f64);
-    let [wide, done, taps] = [width.inputs(), width.outputs(), width.tap_count()].map(|n| n as f64);
-    let across = (1.4 * (taps + done) * (wide / done).max(1.0)).min(5.0 * (wide + done) + 1.5 * taps);
-    rows_in * (wide + across) + row_taps * done < row_taps * wide + rows_out * (across + done)
+/// Compares rough counts of cycles for one channel on the widest vectors, whatever the real ones.
+fn width_first_is_cheaper<F: Real>(height: &Table, width: &Table, direct: Option<Lane>) -> bool {
+    let [rows_in, rows_out, row_taps] = [height.inputs(), height.outputs(), height.tap_count()].map(|n| n as f64);
+    let [wide, done] = [width.inputs(), width.outputs()].map(|n| n as f64);
+    let across = |direct| Strategy::choose::<F>(width, 1, MOST_BYTES / size_of::<F>(), usize::MAX, direct).1;
+    let load = if direct.is_some_and(|lane| lane != Lane::Real) { 1.5 } else { 1.0 };
+    rows_in * across(direct) + row_taps * done < load * row_taps * wide + rows_out * (across(None) + done)
 }

@@ -79,8 +79,7 @@ fn store_each<S: Simd, F: Real, T: Lanes>(vectors: [Vector<F, S>; 4], to: &mut [
 fn store_packed<S: Simd, F: Real, T: Lanes>(simd: S, vectors: [Vector<F, S>; 4], shift: i32, to: &mut [T]) {
     let mut whole = [S::i32s::splat(simd, 0); 4];
     for (whole, vector) in whole.iter_mut().zip(vectors) {
-        let bits = S::u8s::from_slice(simd, (vector + F::ROUNDER).to_bytes().as_slice());
-        *whole = S::i32s::from_bytes(bits) - (F::ROUNDER.low_bits() as i32 + shift);
+        *whole = recast::<S, _, S::i32s>(simd, vector + F::ROUNDER) - (F::ROUNDER.low_bits() as i32 + shift);
     }
     let halves = [whole[0].saturating_narrow(whole[1]), whole[2].saturating_narrow(whole[3])];
     let to: &mut [u8] = bytemuck::cast_slice_mut(to);
@@ -207,4 +206,22 @@ pub(crate) fn level() -> Level {
         levels().into_iter().find(|(name, _)| *name == wanted).map_or(Level::new(), |(_, level)| level)
     });
     *CHOSEN
+}
+
+/// The same bits as another native vector type, which the type system cannot tell are as wide.
+#[inline(always)]
+pub(super) fn recast<S: Simd, From: SimdBase<S>, To: SimdBase<S>>(simd: S, vector: From) -> To {
+    To::from_bytes(To::ByteVector::from_slice(simd, vector.to_bytes().as_slice()))
+}
+
+/// Starts loading the cache line `at` bytes from the start of `slice`, which may be past its end.
+/// The hardware's own prefetcher stops at every page and at every turn to another row.
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+pub(super) fn prefetch<T>(slice: &[T], at: usize) {
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch accepts any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(slice.as_ptr().cast::<i8>().wrapping_add(at));
+    }
 }

@@ -7,6 +7,7 @@
 mod across;
 mod blend;
 mod lanes;
+mod permute;
 mod pick;
 #[cfg(feature = "cli")]
 pub(crate) mod pool;

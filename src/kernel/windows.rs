@@ -13,14 +13,15 @@ pub(super) struct Window {
     pub bytes: [u8; MOST_BYTES],
 }
 
-/// `sources` gives the input element of each output element; an element has `size` bytes.
-pub(super) fn windows(sources: &[u32], size: usize, lanes: usize) -> impl Iterator<Item = Window> {
-    let mut start = 0;
+/// `sources` gives the input element of each output lane. An element has `size` bytes, and is
+/// repeated to fill a lane of `lane_size`. Each load also holds `spare` elements after the last source.
+pub(super) fn windows(sources: &[u32], size: usize, lane_size: usize, lanes: usize, spare: usize) -> impl Iterator<Item = Window> {
+    let (mut start, loaded) = (0, lanes * lane_size / size - spare);
     std::iter::from_fn(move || {
         let first = *sources.get(start)?;
         let (mut low, mut high, mut count) = (first, first, 0);
         for &source in sources[start..].iter().take(lanes) {
-            if (high.max(source) - low.min(source)) as usize >= lanes {
+            if (high.max(source) - low.min(source)) as usize >= loaded {
                 break;
             }
             (low, high, count) = (low.min(source), high.max(source), count + 1);
@@ -28,9 +29,9 @@ pub(super) fn windows(sources: &[u32], size: usize, lanes: usize) -> impl Iterat
         let outputs = start..start + count;
         start += count;
         let mut bytes = [0; MOST_BYTES];
-        for (lane, &source) in bytes.chunks_exact_mut(size).zip(&sources[outputs.clone()]) {
-            for (byte, place) in lane.iter_mut().zip((source - low) as usize * size..) {
-                *byte = place as u8;
+        for (lane, &source) in bytes.chunks_exact_mut(lane_size).zip(&sources[outputs.clone()]) {
+            for (nth, byte) in lane.iter_mut().enumerate() {
+ *byte = ((source - low) as usize * size + (nth & (size - 1))) as u8;
             }
         }
         Some(Window { outputs, base: low as usize, bytes })

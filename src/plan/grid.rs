@@ -87,7 +87,7 @@ impl Grid {
     /// The outputs that lie within one sample of the input's ends. The margin lets a round
     /// trip through a coarser grid keep its edges.
     pub(crate) fn inside(&self) -> Range<usize> {
-        if self.placement != Placement::Fixed && self.position(self.output - 1) <= self.input as f64 {
+        if matches!(self.placement, Placement::AlignCorners | Placement::Asymmetric) {
             return 0..self.output;
         }
         let first = ((-1.0 - self.offset) / self.step - 1e-6).ceil().max(0.0) as usize;

@@ -83,6 +83,22 @@ impl Table {
         Self::from_rows(self.outputs(), row_ends, taps)
     }
 
+    /// Rounds the weights to multiples of `1 / unit`. Each row keeps its sum.
+    pub(crate) fn round_weights(&mut self, unit: f64) {
+        for row in self.row_ends.windows(2) {
+            let (mut sum, mut rounded_sum) = (0.0, 0.0);
+            for tap in &mut self.taps[row[0]..row[1]] {
+                sum += tap.weight;
+                tap.weight = (sum * unit).round() / unit - rounded_sum;
+                rounded_sum += tap.weight;
+            }
+        }
+    }
+
+    pub(crate) fn largest_weight(&self) -> f64 {
+        self.taps.iter().fold(0.0, |largest, tap| tap.weight.abs().max(largest))
+    }
+
     pub(crate) fn inputs(&self) -> usize {
         self.inputs
     }

@@ -4,6 +4,8 @@ usage: python tests/peers/volumes.py UPSAMP FOLDER...
 """
 
 import json
+import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,11 +31,17 @@ def frames(image):
     return data.reshape((*(image.shape + (1, 1))[:3], -1))[..., :4]
 
 
+def read_quietly(path):
+    os.close(2)
+    sitk.ReadImage(path)
+
+
 def readable_by_itk(path):
-    try:
-        return sitk.ReadImage(path) is not None
-    except RuntimeError:
-        return False
+    # In a process of its own: some unusual inputs crash it.
+    reader = multiprocessing.get_context("fork").Process(target=read_quietly, args=(path,))
+    reader.start()
+    reader.join()
+    return reader.exitcode == 0
 
 
 def check(upsamp, path, output, flags):

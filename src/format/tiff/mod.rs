@@ -1,5 +1,6 @@
 //! TIFF. The `tiff` crate decompresses strips and tiles; their meaning is worked out here.
 
+mod page;
 mod read;
 mod stack;
 mod write;

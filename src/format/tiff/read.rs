@@ -1,10 +1,11 @@
-use std::collections::{BTreeMap, HashSet};
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::collections::HashSet;
+use std::io::BufReader;
 
 use anyhow::Result;
 use tiff::TiffError;
 use tiff::decoder::{Decoder, Limits};
 
+use super::page::Overlaid;
 use super::stack::Description;
 use super::{
     BLACK_IS_ZERO, CMYK, PALETTE, PREMULTIPLIED_ALPHA, RGB, STRAIGHT_ALPHA, WHITE_IS_ZERO, YCBCR, descriptive,
@@ -87,7 +88,7 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     let first = reader.directory(reader.first)?;
     let storage = Storage::of(&first)?;
     let dtype = storage.dtype()?;
-    let (mut pages, patches) = list_pages(&reader, storage)?;
+    let mut pages = list_pages(&reader, storage)?;
     let text = first.get(tag::DESCRIPTION).map(|entry| String::from_utf8_lossy(&entry.value));
     let mut description = text.and_then(|text| Description::parse(&text));
     if let Some(description) = &mut description {
@@ -107,16 +108,11 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
         if uncompressed { 1 } else { BEST_RATIO },
     )?;
 
-    let file = Patched { file: input.buffered(), position: 0, patches };
-    let decoder = Decoder::new(file).map_err(explain)?.with_limits(Limits::unlimited());
-    let mut rows = Rows {
-        decoder,
-        storage,
-        dtype,
-        pages: pages.into_iter(),
-        row: storage.height,
-        chunk: Buffer::default(),
-    };
+    // As plain samples: the decoder would refuse palettes, and drop channels that it cannot name.
+    let is_jpeg = first.number(tag::COMPRESSION) == Some(7.0);
+    let shown = if storage.photometric == PALETTE || storage.photometric == RGB && !is_jpeg { BLACK_IS_ZERO } else { storage.photometric };
+    let pages = pages.into_iter().map(|at| Overlaid::page(input, &reader, at, shown)).collect::<Result<Vec<_>>>()?;
+    let mut rows = Rows { decoder: None, storage, dtype, pages: pages.into_iter(), row: 0, chunk: Buffer::default() };
     let mut data = Data::stream(move |piece| rows.decode(piece));
     let mut channels = storage.channels;
     if storage.photometric == CMYK {
@@ -140,33 +136,22 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     })
 }
 
-/// The numbers of the pages that are not thumbnails, and the bytes to change so that the decoder
-/// takes each for plain samples. It would otherwise refuse palettes and drop extra channels.
-fn list_pages(reader: &Reader, storage: Storage) -> Result<(Vec<usize>, BTreeMap<usize, u8>)> {
-    let (mut pages, mut patches, mut seen, mut at) =
-        (Vec::new(), BTreeMap::new(), HashSet::new(), reader.first);
+/// The offsets of the pages that are not thumbnails.
+fn list_pages(reader: &Reader, storage: Storage) -> Result<Vec<usize>> {
+    let (mut pages, mut seen, mut at) = (Vec::new(), HashSet::new(), reader.first);
     while at != 0 {
         anyhow::ensure!(seen.insert(at), damaged("its pages form a loop"));
         let page = reader.directory(at)?;
-        at = page.next;
+        let own = std::mem::replace(&mut at, page.next);
         if !pages.is_empty() && page.number(tag::SUBFILE_TYPE).is_some_and(|kind| kind as u32 & 1 == 1) {
             continue;
         }
         if Storage::of(&page)? != storage {
             refuse!("page {} differs from the first in size or type, so its pages are not a stack", seen.len(); "split it with tiffsplit, and resize the parts");
         }
-        pages.push(seen.len() - 1);
-        let is_jpeg = page.number(tag::COMPRESSION) == Some(7.0);
-        if let Some(entry) = page
-            .get(tag::PHOTOMETRIC)
-            .filter(|_| storage.photometric == PALETTE || storage.photometric == RGB && !is_jpeg)
-        {
-            patches.extend(
-                (entry.at..).zip(reader.encode_like(entry, BLACK_IS_ZERO.into()).unwrap_or_default()),
-            );
-        }
+        pages.push(own);
     }
-    Ok((pages, patches))
+    Ok(pages)
 }
 
 fn describe(
@@ -213,10 +198,10 @@ fn describe(
 
 /// Decodes one row of strips or tiles at a time.
 struct Rows {
-    decoder: Decoder<Patched>,
+    decoder: Option<Decoder<BufReader<Overlaid>>>,
     storage: Storage,
     dtype: DType,
-    pages: std::vec::IntoIter<usize>,
+    pages: std::vec::IntoIter<Overlaid>,
     row: usize,
     chunk: Buffer,
 }
@@ -224,12 +209,15 @@ struct Rows {
 impl Rows {
     fn decode(&mut self, piece: &mut Buffer) -> Result<bool> {
         let Storage { width, height, channels, bits, planar, photometric, .. } = self.storage;
-        if self.row == height {
-            let Some(page) = self.pages.next() else { return Ok(false) };
-            self.decoder.seek_to_image(page).map_err(explain)?;
-            self.row = 0;
-        }
-        let (chunk_width, chunk_height) = self.decoder.chunk_dimensions();
+        let decoder = match &mut self.decoder {
+            Some(decoder) if self.row < height => decoder,
+            slot => {
+                let Some(page) = self.pages.next() else { return Ok(false) };
+                self.row = 0;
+                slot.insert(Decoder::new(BufReader::new(page)).map_err(explain)?.with_limits(Limits::unlimited()))
+            }
+        };
+        let (chunk_width, chunk_height) = decoder.chunk_dimensions();
         let (chunk_width, chunk_height) = (chunk_width.max(1) as usize, chunk_height.max(1) as usize);
         let (across, down) = (width.div_ceil(chunk_width), height.div_ceil(chunk_height));
         let (rows, size) = (chunk_height.min(height - self.row), self.dtype.size());
@@ -239,9 +227,8 @@ impl Rows {
             let index = ((plane * down + self.row / chunk_height) * across + column) as u32;
             let pixels = chunk_width.min(width - column * chunk_width);
             let len = (pixels * channels / planes * bits).div_ceil(8);
-            let stated = self.decoder.image_chunk_buffer_layout(index).map_err(explain)?.len;
-            self.decoder
-                .read_chunk_bytes(index, self.chunk.set_len(stated.max(rows * len))?)
+            let stated = decoder.image_chunk_buffer_layout(index).map_err(explain)?.len;
+            decoder.read_chunk_bytes(index, self.chunk.set_len(stated.max(rows * len))?)
                 .map_err(explain)?;
             for (from, to) in self.chunk.chunks(len).zip(piece.chunks_exact_mut(width * pixel)) {
                 let to = &mut to[column * chunk_width * pixel..][..pixels * pixel];
@@ -294,33 +281,3 @@ fn unpremultiply<T: Number>(from: &[u8], to: &mut [u8], channels: usize) -> Resu
     Ok(())
 }
 
-/// A file with a few bytes replaced.
-struct Patched {
-    file: BufReader<Input>,
-    position: usize,
-    patches: BTreeMap<usize, u8>,
-}
-
-impl Read for Patched {
-    fn read(&mut self, to: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.read(to)?;
-        for (at, &byte) in self.patches.range(self.position..self.position + count) {
-            to[at - self.position] = byte;
-        }
-        self.position += count;
-        Ok(count)
-    }
-}
-
-impl Seek for Patched {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.position = match to {
-            // Unlike an absolute seek, this keeps what is buffered.
-            SeekFrom::Start(at) if at <= i64::MAX as u64 => {
-                self.file.seek_relative(at as i64 - self.position as i64).map(|()| at)?
-            }
-            other => self.file.seek(other)?,
-        } as usize;
-        Ok(self.position as u64)
-    }
-}
