@@ -51,6 +51,7 @@ macro_rules! with_type {
 pub(crate) use with_type;
 
 impl DType {
+    #[inline]
     pub(crate) fn size(self) -> usize {
         with_type!(self, T => size_of::<T>())
     }
@@ -60,6 +61,7 @@ impl DType {
     }
 
     /// Whether f32 cannot hold every value of this type.
+    #[inline]
     pub(crate) fn needs_f64(self) -> bool {
         self.size() >= 4 && self != Self::F32
     }

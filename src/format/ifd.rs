@@ -224,10 +224,22 @@ impl<'a> Reader<'a> {
             true => number.to_be_bytes()[8 - len..].to_vec(),
             false => number.to_le_bytes()[..len].to_vec(),
         };
-        let added = [number(tag.into(), 2), number(SHORT.into(), 2), number(1, word), number(value.into(), 2), vec![0; word - 2]].concat();
-        let table = self.take(at + count_len, self.whole(&self.take(at, count_len)?).saturating_mul(added.len()))?;
-        let entries: Vec<&[u8]> = table.chunks(added.len()).filter(|entry| entry[..2] != added[..2]).chain([&added[..]]).collect();
-        Ok([[self.take(0, word)?, number(moved_to, word)].concat(), [number(entries.len(), count_len), entries.concat(), vec![0; word]].concat()])
+        let added = [
+            number(tag.into(), 2),
+            number(SHORT.into(), 2),
+            number(1, word),
+            number(value.into(), 2),
+            vec![0; word - 2],
+        ]
+        .concat();
+        let table =
+            self.take(at + count_len, self.whole(&self.take(at, count_len)?).saturating_mul(added.len()))?;
+        let entries: Vec<&[u8]> =
+            table.chunks(added.len()).filter(|entry| entry[..2] != added[..2]).chain([&added[..]]).collect();
+        Ok([
+            [self.take(0, word)?, number(moved_to, word)].concat(),
+            [number(entries.len(), count_len), entries.concat(), vec![0; word]].concat(),
+        ])
     }
 
     /// `value` as this file would store it in place of the entry's.

@@ -14,9 +14,6 @@ use super::sum::weighted_sum;
 
 use crate::plan::Table;
 
-
-
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Strategy {
     Permute(Lane),
@@ -28,7 +25,13 @@ pub(super) enum Strategy {
 impl Strategy {
     /// The cheapest for `rows` rows, with a rough count of the cycles that a vector's worth of them
     /// takes. With `direct`, rows may be left in the input's type instead of being widened.
-    pub(super) fn choose<F: Real>(table: &Table, channels: usize, lanes: usize, rows: usize, direct: Option<Lane>) -> (Self, f64) {
+    pub(super) fn choose<F: Real>(
+        table: &Table,
+        channels: usize,
+        lanes: usize,
+        rows: usize,
+        direct: Option<Lane>,
+    ) -> (Self, f64) {
         let (inputs, outputs) = (table.inputs() as f64, table.outputs() as f64);
         let (taps, pixel, width) = (table.tap_count() as f64, channels as f64, lanes as f64);
         let widening = if direct.is_some() { inputs } else { 0.0 };
@@ -39,9 +42,11 @@ impl Strategy {
         let (size, taps_in_lane) = lane.shape::<F>();
         let window = (lanes * size_of::<F>() / size - taps_in_lane * channels) as f64;
         let used_lanes = (((window / (pixel * inputs / outputs)).floor() + 1.0) * pixel).min(width);
-        let permute = (Self::Permute(lane), (1.5 * taps / taps_in_lane as f64 + outputs) * width / used_lanes);
+        let permute =
+            (Self::Permute(lane), (1.5 * taps / taps_in_lane as f64 + outputs) * width / used_lanes);
         let shuffles = (width.log2() + 1.0) * (inputs + outputs);
-        let transpose = (Self::Transpose, widening + (shuffles + 1.5 * taps) * width / width.min(rows as f64));
+        let transpose =
+            (Self::Transpose, widening + (shuffles + 1.5 * taps) * width / width.min(rows as f64));
         if permute.1 <= transpose.1 { permute } else { transpose }
     }
 
@@ -78,8 +83,10 @@ impl<F: Real> Across<F> {
         lanes: usize,
     ) -> Self {
         match strategy {
-            Strategy::Permute(lane) => Self::Permute(Permutes::new(table, inputs, outputs, channels, lanes, lane)),
- Strategy::Transpose => Self::Transpose(Runs::new(table, inputs, outputs, channels * lanes)),
+            Strategy::Permute(lane) => {
+                Self::Permute(Permutes::new(table, inputs, outputs, channels, lanes, lane))
+            }
+            Strategy::Transpose => Self::Transpose(Runs::new(table, inputs, outputs, channels * lanes)),
             Strategy::Runs => Self::Runs(Runs::new(table, inputs, outputs, channels)),
         }
     }
@@ -92,7 +99,9 @@ impl<F: Real> Across<F> {
     pub(super) fn run(&self, level: Level, batch: Batch<F>, tiles: &mut [F]) {
         match self {
             Self::Permute(permutes) => {
-                let row = |row: usize| bytemuck::cast_slice(&batch.from[row.min(batch.rows.max(1) - 1) * batch.from_stride..]);
+                let row = |row: usize| {
+                    bytemuck::cast_slice(&batch.from[row.min(batch.rows.max(1) - 1) * batch.from_stride..])
+                };
                 permutes.run(level, &[0, 1, 2, 3].map(row)[..batch.rows], 0, batch.to, batch.to_stride);
             }
             Self::Transpose(runs) => dispatch!(level, simd => runs.run_transposed(simd, batch, tiles)),

@@ -20,8 +20,8 @@ use crate::error::Result;
 use crate::plan::{Axis, Table};
 use crate::sample::{DType, with_type};
 
-/// Wider rows are cut into strips of about this many samples.
-const STRIP_SAMPLES: usize = 4096;
+/// Wider rows are cut into strips of about this many samples; fewer for taller batches.
+const STRIP_SAMPLES: usize = 16384;
 /// Each rounded weight can move a u8 result by 1/128. With this many, it stays within a half.
 const MOST_PAIRED_TAPS: usize = 48;
 
@@ -53,6 +53,8 @@ pub(super) struct Blend<F> {
     transposes: bool,
     /// Whether a permuting kernel takes rows straight from the input.
     reads_input: bool,
+    /// Undoes the scale of whole weights, in the pass that follows them.
+    gain: f64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,13 +91,16 @@ impl<F: Real> Blend<F> {
         let channels = treatment.working_channels(samples.channels);
         let lanes = vector_bytes(level) / size_of::<F>();
         let plain = depth.is_identity() && !treatment.prepares();
-        let pairs = (samples.from, samples.to) == (DType::U8, DType::U8) && treatment.rescale.is_none() && width.span() <= MOST_PAIRED_TAPS;
-        let direct = Lane::reading::<F>(samples.from).filter(|_| plain).map(|lane| if pairs && width.largest_weight() < 1.9 { Lane::Pair } else { lane });
+        let pairs = (samples.from, samples.to) == (DType::U8, DType::U8)
+            && !treatment.finishes()
+            && width.span() <= MOST_PAIRED_TAPS;
+        let direct = Lane::reading::<F>(samples.from)
+            .filter(|_| plain)
+            .map(|lane| if pairs && width.largest_weight() < 1.9 { Lane::Pair } else { lane });
         let route = if height.is_identity() {
             Route::WidthOnly
         } else if !width.is_identity() && width_first_is_cheaper::<F>(&height, &width, direct) {
             Route::WidthFirst
-
         } else if plain {
             Route::HeightFirst
         } else {
@@ -105,10 +110,11 @@ impl<F: Real> Blend<F> {
         let direct = direct.filter(|_| route != Route::HeightFirst);
         if direct == Some(Lane::Pair) {
             // For every strategy, so that they all give the same result.
-            width.round_weights(PAIRED_UNIT);
+            width.make_whole(PAIRED_UNIT);
         }
         let rows = samples.planes * depth.outputs() * rows;
-        let strategy = (!width.is_identity()).then(|| Strategy::choose::<F>(&width, channels, lanes, rows, direct).0);
+        let strategy =
+            (!width.is_identity()).then(|| Strategy::choose::<F>(&width, channels, lanes, rows, direct).0);
         let strips = cut_strips(&width, strategy, channels, lanes);
         let batch = strategy.map_or(1, |strategy| strategy.batch(lanes));
         // An odd number of cache lines keeps the rows of a batch out of each other's cache sets.
@@ -131,7 +137,8 @@ impl<F: Real> Blend<F> {
             wide_stride: stride(strips.iter().map(|strip| strip.inputs.len() + overread).max()),
             done_stride: stride(strips.iter().map(|strip| strip.outputs.len()).max()),
             reads_input: direct.is_some(),
- transposes: strategy == Some(Strategy::Transpose),
+            gain: if direct == Some(Lane::Pair) { 1.0 / PAIRED_UNIT } else { 1.0 },
+            transposes: strategy == Some(Strategy::Transpose),
             strips,
             depth,
             height,
@@ -156,18 +163,18 @@ impl<F: Real> Blend<F> {
     }
 
     fn along_height(&self) -> Pass<'_> {
-        Pass { table: &self.height, inner: 1 }
+        Pass { table: &self.height, inner: 1, gain: self.gain }
     }
 
-    fn copying(&self) -> Pass<'_> {
-        Pass { table: &self.unit, inner: 1 }
+    fn copying(&self, gain: f64) -> Pass<'_> {
+        Pass { table: &self.unit, inner: 1, gain }
     }
 
     /// Loads rows of the data as it is after the depth pass, ready for filtering.
     fn load(&self, input: &Rows, strip: &Strip<F>, rows: Range<usize>, to: &mut [F], spare: &mut [F]) {
         let (len, height) = (strip.inputs.len() * self.samples.channels, self.height.inputs());
         if !self.treatment.prepares() {
-            let pass = Pass { table: &self.depth, inner: height };
+            let pass = Pass { table: &self.depth, inner: height, gain: 1.0 };
             return (self.widen)(
                 self.level,
                 pass,
@@ -178,7 +185,7 @@ impl<F: Real> Blend<F> {
         let prepare = |source: usize, to: &mut [F]| {
             (self.widen)(
                 self.level,
-                self.copying(),
+                self.copying(1.0),
                 input,
                 Destination::scratch(to, 0, source..source + 1, len),
             );
@@ -204,7 +211,17 @@ impl<F: Real> Blend<F> {
 
     /// Loads a batch of rows and resizes their width.
     #[allow(clippy::too_many_arguments)]
-    fn load_across(&self, input: &Rows, strip: &Strip<F>, across: &Across<F>, rows: Range<usize>, wide: &mut [F], to: &mut [F], spare: &mut [F], tiles: &mut [F]) {
+    fn load_across(
+        &self,
+        input: &Rows,
+        strip: &Strip<F>,
+        across: &Across<F>,
+        rows: Range<usize>,
+        wide: &mut [F],
+        to: &mut [F],
+        spare: &mut [F],
+        tiles: &mut [F],
+    ) {
         let Some(permutes) = across.permutes().filter(|_| self.reads_input) else {
             self.load(input, strip, rows.clone(), wide, spare);
             return across.run(self.level, self.batch_of(wide, to, rows.len()), tiles);
@@ -232,7 +249,7 @@ impl<F: Real> Blend<F> {
         let bytes = bytemuck::cast_slice(rows);
         (self.narrow)(
             self.level,
-            self.copying(),
+            self.copying(if self.route == Route::WidthOnly { self.gain } else { 1.0 }),
             &Rows::whole(&bytes, to.rows.start, stride * size_of::<F>()),
             to,
         );
@@ -250,7 +267,7 @@ impl<F: Real> Blend<F> {
         let (mut loaded, mut pending) = (needed.start, to.rows.clone());
         while !pending.is_empty() {
             let batch = loaded..(loaded + self.batch).min(needed.end);
-            
+
             let slots = &mut work.ring[(loaded - needed.start) % self.ring_slots * self.done_stride..];
             self.load_across(input, strip, across, batch.clone(), work.wide, slots, work.spare, work.tiles);
             loaded = batch.end;
@@ -281,11 +298,20 @@ impl<F: Real> Blend<F> {
         let mut loaded = 0;
         for rows in batches(to.rows.clone(), self.batch) {
             if let Some(across) = strip.across.as_ref().filter(|_| self.route == Route::WidthOnly) {
-                self.load_across(input, strip, across, rows.clone(), work.wide, work.done, work.spare, work.tiles);
+                self.load_across(
+                    input,
+                    strip,
+                    across,
+                    rows.clone(),
+                    work.wide,
+                    work.done,
+                    work.spare,
+                    work.tiles,
+                );
                 self.store(work.done, self.done_stride, strip, to.part(rows));
                 continue;
             } else if self.route == Route::WidthOnly {
- self.load(input, strip, rows.clone(), work.wide, work.spare);
+                self.load(input, strip, rows.clone(), work.wide, work.spare);
             } else if self.route == Route::HeightFirst {
                 let sums = Destination::scratch(work.wide, self.wide_stride, rows.clone(), len);
                 (self.widen)(self.level, self.along_height(), input, sums);
@@ -360,7 +386,8 @@ fn cut_strips<F: Real>(
     channels: usize,
     lanes: usize,
 ) -> Vec<Strip<F>> {
-    let count = (width.inputs().max(width.outputs()) * channels).div_ceil(STRIP_SAMPLES);
+    let most = if strategy == Some(Strategy::Transpose) { STRIP_SAMPLES / 4 } else { STRIP_SAMPLES };
+    let count = (width.inputs().max(width.outputs()) * channels).div_ceil(most);
     // Whole blocks of vectors where pixels are small; enough pixels to outweigh the overlap.
     let pixels =
         width.outputs().div_ceil(count).next_multiple_of((64 / channels).next_power_of_two().max(16));
@@ -375,7 +402,8 @@ fn cut_strips<F: Real>(
 
 /// Compares rough counts of cycles for one channel on the widest vectors, whatever the real ones.
 fn width_first_is_cheaper<F: Real>(height: &Table, width: &Table, direct: Option<Lane>) -> bool {
-    let [rows_in, rows_out, row_taps] = [height.inputs(), height.outputs(), height.tap_count()].map(|n| n as f64);
+    let [rows_in, rows_out, row_taps] =
+        [height.inputs(), height.outputs(), height.tap_count()].map(|n| n as f64);
     let [wide, done] = [width.inputs(), width.outputs()].map(|n| n as f64);
     let across = |direct| Strategy::choose::<F>(width, 1, MOST_BYTES / size_of::<F>(), usize::MAX, direct).1;
     let load = if direct.is_some_and(|lane| lane != Lane::Real) { 1.5 } else { 1.0 };

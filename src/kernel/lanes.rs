@@ -222,6 +222,8 @@ pub(super) fn prefetch<T>(slice: &[T], at: usize) {
     // SAFETY: every x86-64 CPU has SSE, and a prefetch accepts any address.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(slice.as_ptr().cast::<i8>().wrapping_add(at));
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
+            slice.as_ptr().cast::<i8>().wrapping_add(at),
+        );
     }
 }

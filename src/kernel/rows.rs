@@ -34,10 +34,10 @@ impl<'a> Rows<'a> {
     }
 
     pub(super) fn stride(&self) -> usize {
- self.stride
- }
+        self.stride
+    }
 
- /// The same rows, less their first `bytes`.
+    /// The same rows, less their first `bytes`.
     pub(super) fn skipping(self, bytes: usize) -> Self {
         Self { skip: bytes, ..self }
     }

@@ -17,6 +17,8 @@ pub(super) const MOST_TERMS: usize = 16;
 pub(super) struct Pass<'a> {
     pub table: &'a Table,
     pub inner: usize,
+    /// A power of two that multiplies every weight.
+    pub gain: f64,
 }
 
 pub(super) type SumRows = fn(Level, Pass, &Rows, Destination);
@@ -33,9 +35,14 @@ pub(super) fn sum_rows<F: Real, In: Lanes, Out: Lanes>(
 
 #[inline(always)]
 fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(simd: S, pass: Pass, from: &Rows, to: Destination) {
-    let Pass { table, inner } = pass;
+    let Pass { table, inner, gain } = pass;
     let (mut within, line) = (to.rows.start % inner, to.rows.start / inner);
     let (mut output, outer) = (line % table.outputs(), line / table.outputs());
+    // Rarer types are spared the extra copies of the loop.
+    let common = size_of::<F>() == 4
+        && size_of::<In>().max(size_of::<Out>()) == 4
+        && !Out::DTYPE.needs_f64()
+        && !In::DTYPE.needs_f64();
     let mut base = outer * table.inputs();
     let mut terms: [(&[In], F); MOST_TERMS] = [(&[], F::default()); MOST_TERMS];
     for row in 0..to.rows.len() {
@@ -47,9 +54,16 @@ fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(simd: S, pass: Pass, f
             (now, taps) = taps.split_at(taps.len().min(MOST_TERMS));
             for (term, tap) in terms.iter_mut().zip(now) {
                 let source = from.row((base + tap.index as usize) * inner + within);
-                *term = (bytemuck::cast_slice(source), F::nearest(tap.weight));
+                *term = (bytemuck::cast_slice(source), F::nearest(tap.weight * gain));
             }
-            weighted_sum(simd, terms[..now.len()].iter().copied(), to.len, add, samples);
+            // With a fixed count, the rows and weights of the common filters stay in registers.
+            match terms[..now.len()] {
+                [a, b] if common && !add => weighted_sum(simd, [a, b].into_iter(), to.len, false, samples),
+                [a, b, c, d] if common && !add => {
+                    weighted_sum(simd, [a, b, c, d].into_iter(), to.len, false, samples)
+                }
+                ref terms => weighted_sum(simd, terms.iter().copied(), to.len, add, samples),
+            }
             add = true;
             if taps.is_empty() {
                 break;

@@ -15,7 +15,13 @@ pub(super) struct Window {
 
 /// `sources` gives the input element of each output lane. An element has `size` bytes, and is
 /// repeated to fill a lane of `lane_size`. Each load also holds `spare` elements after the last source.
-pub(super) fn windows(sources: &[u32], size: usize, lane_size: usize, lanes: usize, spare: usize) -> impl Iterator<Item = Window> {
+pub(super) fn windows(
+    sources: &[u32],
+    size: usize,
+    lane_size: usize,
+    lanes: usize,
+    spare: usize,
+) -> impl Iterator<Item = Window> {
     let (mut start, loaded) = (0, lanes * lane_size / size - spare);
     std::iter::from_fn(move || {
         let first = *sources.get(start)?;
@@ -31,7 +37,7 @@ pub(super) fn windows(sources: &[u32], size: usize, lane_size: usize, lanes: usi
         let mut bytes = [0; MOST_BYTES];
         for (lane, &source) in bytes.chunks_exact_mut(lane_size).zip(&sources[outputs.clone()]) {
             for (nth, byte) in lane.iter_mut().enumerate() {
- *byte = ((source - low) as usize * size + (nth & (size - 1))) as u8;
+                *byte = ((source - low) as usize * size + (nth & (size - 1))) as u8;
             }
         }
         Some(Window { outputs, base: low as usize, bytes })

@@ -83,13 +83,13 @@ impl Table {
         Self::from_rows(self.outputs(), row_ends, taps)
     }
 
-    /// Rounds the weights to multiples of `1 / unit`. Each row keeps its sum.
-    pub(crate) fn round_weights(&mut self, unit: f64) {
+    /// Multiplies the weights by `unit` and rounds them to whole numbers. Each row keeps its sum.
+    pub(crate) fn make_whole(&mut self, unit: f64) {
         for row in self.row_ends.windows(2) {
             let (mut sum, mut rounded_sum) = (0.0, 0.0);
             for tap in &mut self.taps[row[0]..row[1]] {
                 sum += tap.weight;
-                tap.weight = (sum * unit).round() / unit - rounded_sum;
+                tap.weight = (sum * unit).round() - rounded_sum;
                 rounded_sum += tap.weight;
             }
         }

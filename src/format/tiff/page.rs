@@ -1,6 +1,6 @@
 //! One page of a TIFF, shown to the decoder as a file of its own.
 
-use std::io::{self,  Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use anyhow::Result;
 
@@ -21,8 +21,6 @@ impl Overlaid {
         let [start, directory] = reader.isolate(at, input.len, tag::PHOTOMETRIC, photometric)?;
         Ok(Self { file: input.clone(), start, directory, position: 0 })
     }
-
-    
 }
 
 impl Read for Overlaid {

@@ -110,9 +110,15 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
 
     // As plain samples: the decoder would refuse palettes, and drop channels that it cannot name.
     let is_jpeg = first.number(tag::COMPRESSION) == Some(7.0);
-    let shown = if storage.photometric == PALETTE || storage.photometric == RGB && !is_jpeg { BLACK_IS_ZERO } else { storage.photometric };
-    let pages = pages.into_iter().map(|at| Overlaid::page(input, &reader, at, shown)).collect::<Result<Vec<_>>>()?;
-    let mut rows = Rows { decoder: None, storage, dtype, pages: pages.into_iter(), row: 0, chunk: Buffer::default() };
+    let shown = if storage.photometric == PALETTE || storage.photometric == RGB && !is_jpeg {
+        BLACK_IS_ZERO
+    } else {
+        storage.photometric
+    };
+    let pages =
+        pages.into_iter().map(|at| Overlaid::page(input, &reader, at, shown)).collect::<Result<Vec<_>>>()?;
+    let mut rows =
+        Rows { decoder: None, storage, dtype, pages: pages.into_iter(), row: 0, chunk: Buffer::default() };
     let mut data = Data::stream(move |piece| rows.decode(piece));
     let mut channels = storage.channels;
     if storage.photometric == CMYK {
@@ -214,7 +220,9 @@ impl Rows {
             slot => {
                 let Some(page) = self.pages.next() else { return Ok(false) };
                 self.row = 0;
-                slot.insert(Decoder::new(BufReader::new(page)).map_err(explain)?.with_limits(Limits::unlimited()))
+                slot.insert(
+                    Decoder::new(BufReader::new(page)).map_err(explain)?.with_limits(Limits::unlimited()),
+                )
             }
         };
         let (chunk_width, chunk_height) = decoder.chunk_dimensions();
@@ -228,8 +236,7 @@ impl Rows {
             let pixels = chunk_width.min(width - column * chunk_width);
             let len = (pixels * channels / planes * bits).div_ceil(8);
             let stated = decoder.image_chunk_buffer_layout(index).map_err(explain)?.len;
-            decoder.read_chunk_bytes(index, self.chunk.set_len(stated.max(rows * len))?)
-                .map_err(explain)?;
+            decoder.read_chunk_bytes(index, self.chunk.set_len(stated.max(rows * len))?).map_err(explain)?;
             for (from, to) in self.chunk.chunks(len).zip(piece.chunks_exact_mut(width * pixel)) {
                 let to = &mut to[column * chunk_width * pixel..][..pixels * pixel];
                 if bits < 8 {
@@ -280,4 +287,3 @@ fn unpremultiply<T: Number>(from: &[u8], to: &mut [u8], channels: usize) -> Resu
     }
     Ok(())
 }
-
