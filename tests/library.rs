@@ -4,8 +4,16 @@ use fastrand::Rng;
 use ndarray::{Array, Array2, ArrayD, Axis, IxDyn, array, s};
 use upsamp::{Coords, Error, Mode, Resize, Sample};
 
-const LINEAR_MODES: [Mode; 8] =
-    [Mode::Auto, Mode::Nearest, Mode::NearestExact, Mode::Linear, Mode::Cubic, Mode::Lanczos, Mode::Area, Mode::BSpline];
+const LINEAR_MODES: [Mode; 8] = [
+    Mode::Auto,
+    Mode::Nearest,
+    Mode::NearestExact,
+    Mode::Linear,
+    Mode::Cubic,
+    Mode::Lanczos,
+    Mode::Area,
+    Mode::BSpline,
+];
 
 /// Resizes, each with the lengths to plan it for.
 fn jobs(seed: u64, count: usize) -> impl Iterator<Item = (Resize, Vec<usize>)> {
@@ -31,8 +39,12 @@ fn backward_is_the_transpose_of_forward() {
     for (resize, lengths) in jobs(1, 200) {
         let plan = resize.plan(&lengths).unwrap();
         let (x, g) = (noise(&[2], &lengths, 1), noise(&[2], &plan.output_lengths(), 2));
-        let (left, right) = ((plan.forward(x.view()).unwrap() * &g).sum(), (plan.backward(g.view()).unwrap() * &x).sum());
-        assert!((left - right).abs() < 1e-9, "<Ax, g> = {left}, <x, A'g> = {right} for {resize:?} on {lengths:?}");
+        let (left, right) =
+            ((plan.forward(x.view()).unwrap() * &g).sum(), (plan.backward(g.view()).unwrap() * &x).sum());
+        assert!(
+            (left - right).abs() < 1e-9,
+            "<Ax, g> = {left}, <x, A'g> = {right} for {resize:?} on {lengths:?}"
+        );
     }
 }
 
@@ -40,9 +52,13 @@ fn backward_is_the_transpose_of_forward() {
 fn a_constant_integer_image_stays_that_constant() {
     fn check<T: Sample>(resize: &Resize, lengths: &[usize], value: T) {
         let result = resize.plan(lengths).unwrap().forward(ArrayD::from_elem(lengths, value).view()).unwrap();
-        assert!(result.iter().all(|&found| found == value), "{value} changed under {resize:?} on {lengths:?}");
+        assert!(
+            result.iter().all(|&found| found == value),
+            "{value} changed under {resize:?} on {lengths:?}"
+        );
     }
-    let huge_shrinks = [Mode::Area, Mode::Auto, Mode::Lanczos].map(|mode| (Resize::size(&[3]).mode(mode), vec![1500, 1500]));
+    let huge_shrinks =
+        [Mode::Area, Mode::Auto, Mode::Lanczos].map(|mode| (Resize::size(&[3]).mode(mode), vec![1500, 1500]));
     for (resize, lengths) in jobs(2, 100).chain(huge_shrinks) {
         check(&resize, &lengths, 255u8);
         check(&resize, &lengths, 65534u16);
@@ -55,9 +71,12 @@ fn a_constant_integer_image_stays_that_constant() {
 #[test]
 fn layouts_agree_bit_for_bit() {
     fn check<T: Sample>(resize: &Resize, lengths: &[usize], x: ArrayD<T>) {
-        let to_last = |array: ArrayD<T>| array.permuted_axes([0].into_iter().chain(2..lengths.len() + 2).chain([1]).collect::<Vec<_>>());
+        let to_last = |array: ArrayD<T>| {
+            array.permuted_axes([0].into_iter().chain(2..lengths.len() + 2).chain([1]).collect::<Vec<_>>())
+        };
         let first = resize.plan(lengths).unwrap().forward(x.view()).unwrap();
-        let last = resize.clone().channels_last(true).plan(lengths).unwrap().forward(to_last(x).view()).unwrap();
+        let last =
+            resize.clone().channels_last(true).plan(lengths).unwrap().forward(to_last(x).view()).unwrap();
         assert!(to_last(first) == last, "{resize:?} on {lengths:?}");
     }
     for ((resize, lengths), channels) in jobs(3, 100).zip([1, 2, 3, 4, 5, 16, 21].into_iter().cycle()) {
@@ -71,7 +90,8 @@ fn layouts_agree_bit_for_bit() {
 fn one_thread_equals_many_bit_for_bit() {
     let pools = [1, 5].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     for (resize, lengths) in jobs(4, 50) {
-        let (plan, x) = (resize.plan(&lengths).unwrap(), noise(&[23], &lengths, 4).mapv(|value| value as f32));
+        let (plan, x) =
+            (resize.plan(&lengths).unwrap(), noise(&[23], &lengths, 4).mapv(|value| value as f32));
         let [one, many] = pools.each_ref().map(|pool| {
             let y = pool.install(|| plan.forward(x.view()).unwrap());
             (pool.install(|| plan.backward(y.view()).unwrap()), y)
@@ -85,7 +105,8 @@ fn rounding_has_no_bias() {
     let x = noise(&[], &[400, 400], 5).mapv(|value| (value.abs() * 255.0) as u8);
     for scale in [2.0, 0.5, 1.37] {
         let plan = Resize::scale(&[scale]).plan(&[400, 400]).unwrap();
-        let gaps = plan.forward(x.view()).unwrap().mapv(f64::from) - plan.forward(x.mapv(f64::from).view()).unwrap();
+        let gaps =
+            plan.forward(x.view()).unwrap().mapv(f64::from) - plan.forward(x.mapv(f64::from).view()).unwrap();
         assert!(gaps.mean().unwrap().abs() < 0.005, "x{scale}: the mean error is {:?}", gaps.mean());
     }
 }
@@ -94,7 +115,10 @@ fn rounding_has_no_bias() {
 fn nearest_and_label_copy_64_bit_values_exactly() {
     for mode in [Mode::Nearest, Mode::Label] {
         let plan = Resize::scale(&[2.0]).mode(mode).plan(&[2]).unwrap();
-        assert_eq!(plan.forward(array![u64::MAX - 1, 3].view()).unwrap(), array![u64::MAX - 1, u64::MAX - 1, 3, 3]);
+        assert_eq!(
+            plan.forward(array![u64::MAX - 1, 3].view()).unwrap(),
+            array![u64::MAX - 1, u64::MAX - 1, 3, 3]
+        );
     }
 }
 
@@ -109,7 +133,10 @@ fn strided_views_are_read_and_written_in_place() {
 #[test]
 fn an_empty_batch_gives_an_empty_batch() {
     let plan = Resize::scale(&[2.0]).plan(&[3, 4]).unwrap();
-    assert_eq!(plan.forward(ArrayD::<f32>::zeros(IxDyn(&[0, 2, 3, 4])).view()).unwrap().shape(), [0, 2, 6, 8]);
+    assert_eq!(
+        plan.forward(ArrayD::<f32>::zeros(IxDyn(&[0, 2, 3, 4])).view()).unwrap().shape(),
+        [0, 2, 6, 8]
+    );
 }
 
 #[test]
@@ -121,9 +148,13 @@ fn mistakes_are_typed_errors() {
     assert_eq!(error(Resize::scale(&[0.1]), &[3]), Error::EmptyAxis { input: 3, output: 0 });
     assert_eq!(error(Resize::cover(&[0]), &[3]), Error::EmptyAxis { input: 3, output: 0 });
     assert_eq!(error(Resize::scale(&[1e300]), &[3]), Error::AxisTooLong(usize::MAX));
-    assert!(matches!(error(Resize::size(&[2]).mode(Mode::Nearest).antialias(true), &[3]), Error::Conflict(_)));
+    assert!(matches!(
+        error(Resize::size(&[2]).mode(Mode::Nearest).antialias(true), &[3]),
+        Error::Conflict(_)
+    ));
 
-    let (plan, x) = (Resize::size(&[5]).mode(Mode::Label).plan(&[2, 3]).unwrap(), Array2::<f32>::zeros((3, 3)));
+    let (plan, x) =
+        (Resize::size(&[5]).mode(Mode::Label).plan(&[2, 3]).unwrap(), Array2::<f32>::zeros((3, 3)));
     assert_eq!(plan.forward(x.view()), Err(Error::Shape { expected: vec![2, 3], found: vec![3, 3] }));
     assert_eq!(plan.forward(x.row(0)), Err(Error::Rank { needed: 2, found: 1 }));
     assert_eq!(plan.backward(x.view()), Err(Error::NoGradient));
@@ -139,8 +170,10 @@ fn an_output_of_more_than_2_to_the_32_samples_is_right_at_its_far_end() {
         let resize = Resize::scale(&[30.0]).mode(mode);
         let y = resize.plan(&[2200, 2200]).unwrap().forward(x.view()).unwrap();
         assert!(y.len() > 1 << 32);
-        let corner = resize.plan(&[4, 4]).unwrap().forward(x.slice(s![-4.., -4..]).mapv(f64::from).view()).unwrap();
-        let gaps = y.slice(s![-90.., -90..]).mapv(f64::from) - corner.slice_axis(Axis(0), (30..).into()).slice_axis(Axis(1), (30..).into());
+        let corner =
+            resize.plan(&[4, 4]).unwrap().forward(x.slice(s![-4.., -4..]).mapv(f64::from).view()).unwrap();
+        let gaps = y.slice(s![-90.., -90..]).mapv(f64::from)
+            - corner.slice_axis(Axis(0), (30..).into()).slice_axis(Axis(1), (30..).into());
         assert!(gaps.iter().all(|gap| gap.abs() < 0.52), "{mode:?}");
     }
 }

@@ -21,12 +21,16 @@ impl Job {
     fn random(random: &mut Rng, modes: &[Mode]) -> Self {
         let longest: &[usize] = [&[700][..], &[40, 150], &[9, 12, 40], &[3, 7000]][random.usize(..31) / 10];
         let lengths: Vec<usize> = longest.iter().map(|&most| random.usize(1..=most)).collect();
-        let size = lengths.iter().map(|&n| [n, 2 * n, n.div_ceil(2), random.usize(1..=n.div_ceil(5)), random.usize(1..2 * n + 3)][random.usize(..5)]);
+        let size = lengths.iter().map(|&n| {
+            [n, 2 * n, n.div_ceil(2), random.usize(1..=n.div_ceil(5)), random.usize(1..2 * n + 3)]
+                [random.usize(..5)]
+        });
         let size = size.collect();
         let coords = [Coords::HalfPixel, Coords::AlignCorners, Coords::Asymmetric][random.usize(..3)];
         let (mode, dtype) = (modes[random.usize(..modes.len())], TYPES[random.usize(..TYPES.len())]);
         let grids = Target::Size(size).grids(&lengths, coords, false).unwrap();
-        let mut operator = Operator::new(&grids, mode, mode.accepts_antialias() && random.bool(), random.bool()).unwrap();
+        let mut operator =
+            Operator::new(&grids, mode, mode.accepts_antialias() && random.bool(), random.bool()).unwrap();
         if mode != Mode::Label && matches!(dtype, DType::F32 | DType::F64) && random.bool() {
             operator = operator.transposed().unwrap();
         }
@@ -35,14 +39,17 @@ impl Job {
         let (lowest, highest) = if dtype.is_float() { (-1.0, 1.0) } else { dtype.bounds() };
         let (lowest, highest) = (lowest.max(-1e12), highest.min(1e12));
         let len = samples.planes * channels * operator.lengths().0.iter().product::<usize>();
-        let values = (0..len).map(|_| dtype.value(&dtype.bytes_of(lowest + random.f64() * (highest - lowest)))).collect();
+        let values = (0..len)
+            .map(|_| dtype.value(&dtype.bytes_of(lowest + random.f64() * (highest - lowest))))
+            .collect();
         Self { operator, samples, values }
     }
 
     /// In bands of random heights, each of which sees only the rows that it asks for.
     fn run(&self, level: Level, random: &mut Rng) -> Vec<f64> {
         let dtype = self.samples.from;
-        let resampler = Resampler::at_level(level, &self.operator, self.samples, Treatment::default()).unwrap();
+        let resampler =
+            Resampler::at_level(level, &self.operator, self.samples, Treatment::default()).unwrap();
         let input: Vec<u8> = self.values.iter().flat_map(|&value| dtype.bytes_of(value)).collect();
         let mut output = Buffer::zeroed(resampler.output_rows * resampler.output_row_bytes).unwrap();
         let (band, mut scratch) = (random.usize(1..=resampler.output_rows), Scratch::default());
@@ -51,7 +58,9 @@ impl Job {
             let (reach, stride) = (resampler.reach(rows.clone()), resampler.input_row_bytes);
             let mut window = Buffer::zeroed(reach.len() * stride).unwrap();
             window.copy_from_slice(&input[reach.start * stride..reach.end * stride]);
-            resampler.run(&Rows::whole(&&window[..], reach.start, stride), rows, output, &mut scratch).unwrap();
+            resampler
+                .run(&Rows::whole(&&window[..], reach.start, stride), rows, output, &mut scratch)
+                .unwrap();
         }
         output.chunks(dtype.size()).map(|sample| dtype.value(sample)).collect()
     }
@@ -62,8 +71,16 @@ impl Job {
         for table in tables.iter().rev() {
             let mut next = Vec::new();
             for block in values.chunks(table.inputs() * inner) {
-                for (output, within) in (0..table.outputs()).flat_map(|output| (0..inner).map(move |within| (output, within))) {
-                    next.push(table.row(output).iter().map(|tap| tap.weight * block[tap.index as usize * inner + within]).sum());
+                for (output, within) in
+                    (0..table.outputs()).flat_map(|output| (0..inner).map(move |within| (output, within)))
+                {
+                    next.push(
+                        table
+                            .row(output)
+                            .iter()
+                            .map(|tap| tap.weight * block[tap.index as usize * inner + within])
+                            .sum(),
+                    );
                 }
             }
             (values, inner) = (next, inner * table.outputs());
@@ -72,8 +89,10 @@ impl Job {
     }
 
     fn assert_matches_reference(&self, random: &mut Rng) {
-        let (dtype, expected) = (self.samples.from, self.reference(&self.operator.tables(true).unwrap(), &self.values));
-        let scale = expected.iter().filter(|value| value.is_finite()).fold(1.0, |most, value| value.abs().max(most));
+        let (dtype, expected) =
+            (self.samples.from, self.reference(&self.operator.tables(true).unwrap(), &self.values));
+        let scale =
+            expected.iter().filter(|value| value.is_finite()).fold(1.0, |most, value| value.abs().max(most));
         let tolerance = match dtype {
             _ if self.operator.method == Method::Pick => 0.0,
             DType::F16 => 1e-3 * scale,
@@ -83,9 +102,19 @@ impl Job {
         };
         for (name, level) in lanes::levels() {
             for (at, (found, expected)) in self.run(level, random).into_iter().zip(&expected).enumerate() {
-                let expected = if dtype.is_float() { *expected } else { expected.clamp(dtype.bounds().0, dtype.bounds().1) };
-                let close = (found - expected).abs() <= tolerance || found == expected || found.is_nan() && expected.is_nan();
-                assert!(close, "{name}: sample {at} is {found}, not {expected}, for {:?} {:?}", self.samples, self.operator);
+                let expected = if dtype.is_float() {
+                    *expected
+                } else {
+                    expected.clamp(dtype.bounds().0, dtype.bounds().1)
+                };
+                let close = (found - expected).abs() <= tolerance
+                    || found == expected
+                    || found.is_nan() && expected.is_nan();
+                assert!(
+                    close,
+                    "{name}: sample {at} is {found}, not {expected}, for {:?} {:?}",
+                    self.samples, self.operator
+                );
             }
         }
     }
@@ -94,7 +123,10 @@ impl Job {
 #[test]
 fn each_level_is_really_another_vector_width() {
     for (name, level) in lanes::levels() {
-        assert_eq!(lanes::vector_bytes(level), [("avx512", 64), ("avx2", 32)].iter().find(|wide| wide.0 == name).map_or(16, |wide| wide.1));
+        assert_eq!(
+            lanes::vector_bytes(level),
+            [("avx512", 64), ("avx2", 32)].iter().find(|wide| wide.0 == name).map_or(16, |wide| wide.1)
+        );
     }
 }
 
@@ -107,7 +139,9 @@ fn linear_modes_match_the_reference() {
 #[test]
 fn nearest_modes_copy_exactly() {
     let mut random = Rng::with_seed(2);
-    (0..150).for_each(|_| Job::random(&mut random, &[Mode::Nearest, Mode::NearestExact]).assert_matches_reference(&mut random));
+    (0..150).for_each(|_| {
+        Job::random(&mut random, &[Mode::Nearest, Mode::NearestExact]).assert_matches_reference(&mut random)
+    });
 }
 
 #[test]
@@ -130,7 +164,12 @@ fn levels_with_fused_multiply_add_agree_bit_for_bit_however_bands_are_cut() {
     for _ in 0..150 {
         let job = Job::random(&mut random, &BLENDS);
         let expected = job.run(best, &mut random);
-        for (_, level) in lanes::levels().into_iter().enumerate().filter(|(nth, (name, _))| *nth == 0 || *name == "avx2").map(|(_, level)| level) {
+        for (_, level) in lanes::levels()
+            .into_iter()
+            .enumerate()
+            .filter(|(nth, (name, _))| *nth == 0 || *name == "avx2")
+            .map(|(_, level)| level)
+        {
             assert!(job.run(level, &mut random) == expected, "{:?} {:?}", job.samples, job.operator);
         }
     }
@@ -147,12 +186,19 @@ fn a_label_has_the_most_weight_and_ties_go_to_the_nearest_then_the_lowest() {
             label = if random.usize(..4) == 0 { labels[random.usize(..4)] } else { label };
             *value = label;
         }
-        let nearest = job.reference(&job.operator.axes.map(|axis| axis.nearest_table().unwrap()), &job.values);
+        let nearest =
+            job.reference(&job.operator.axes.map(|axis| axis.nearest_table().unwrap()), &job.values);
         let tables = job.operator.tables(true).unwrap();
-        let weights = labels.map(|label| job.reference(&tables, &job.values.iter().map(|&value| f64::from(value == label)).collect::<Vec<_>>()));
+        let weights = labels.map(|label| {
+            job.reference(
+                &tables,
+                &job.values.iter().map(|&value| f64::from(value == label)).collect::<Vec<_>>(),
+            )
+        });
         let winner = |(at, nearest): (usize, &f64)| {
             let most = weights.iter().map(|weights| weights[at]).fold(0.0, f64::max);
-            let tied: Vec<f64> = (0..4).filter(|&label| weights[label][at] > most - 1e-9).map(|label| labels[label]).collect();
+            let tied: Vec<f64> =
+                (0..4).filter(|&label| weights[label][at] > most - 1e-9).map(|label| labels[label]).collect();
             if tied.contains(nearest) { *nearest } else { tied[0] }
         };
         let expected: Vec<f64> = nearest.iter().enumerate().map(winner).collect();

@@ -21,8 +21,8 @@ def decode(path):
     """As [pages, height, width, channels], upright, with palettes expanded."""
     if path.suffix == ".tif":
         with tifffile.TiffFile(path) as tiff:
-            if len(tiff.pages) > 1:
-                return tiff.asarray()[..., None]
+            if len(tiff.pages) > 1 or 262 not in tiff.pages[0].tags:
+                return np.array(tiff.asarray(), ndmin=3)[..., None]
     if path.suffix in (".jpg", ".mpo", ".webp"):
         image = ImageOps.exif_transpose(Image.open(path))
         if image.mode == "CMYK" and "icc_profile" in image.info:

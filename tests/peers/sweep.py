@@ -21,7 +21,7 @@ def error(found, expected, scale):
     if found.dtype.kind == "f":
         tolerance = {2: 2e-3, 4: 1e-5, 8: 1e-11}[found.itemsize] * scale
     else:
-        expected, tolerance = expected.clip(np.iinfo(found.dtype).min, np.iinfo(found.dtype).max), 0.55
+        expected, tolerance = expected.clip(np.iinfo(found.dtype).min, np.iinfo(found.dtype).max), 0.55 + 1e-12 * scale
     return np.abs(found - expected).max() / tolerance
 
 

@@ -62,9 +62,9 @@ def check(upsamp, path, output, flags):
             assert before.header[field] == after.header[field], field
         assert [e.get_code() for e in before.header.extensions] == [e.get_code() for e in after.header.extensions]
         assert before.header.get_zooms()[3:] == after.header.get_zooms()[3:]
-    # With neither form, nibabel centres the grid, which is right only for centred targets.
-    if not placed and flags[1] in ("1.37", "0.6"):
-        return ""
+    # With neither form there is no origin, and nibabel makes one up by centring the grid.
+    if not placed and flags[0] == "--scale":
+        mapping[:3, 3] = 0 if "asymmetric" in flags else (mapping.diagonal()[:3] - 1) / 2
     old, new = frames(before), frames(after)
     voxels = np.stack([np.random.default_rng(axis).integers(0, n, PROBES) for axis, n in enumerate(new.shape[:3])])
     positions = mapping[:3, :3] @ voxels + mapping[:3, 3:]

@@ -1,0 +1,11 @@
+//! Tests of the real binary, each in a fresh folder.
+
+mod batches;
+mod damaged;
+mod docs;
+mod golden;
+mod harness;
+mod pictures;
+mod safety;
+mod tensors;
+mod volumes;
