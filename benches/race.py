@@ -43,16 +43,22 @@ def picture_peers(height: int, width: int, shrinks: bool) -> dict[str, Peer]:
     def opencv(source: str, output: str) -> None:
         image = cv2.imread(source, cv2.IMREAD_COLOR if source.endswith("jpg") else cv2.IMREAD_UNCHANGED)
         how = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-        cv2.imwrite(output, cv2.resize(image, (width, height), interpolation=how), [cv2.IMWRITE_JPEG_QUALITY, 90] * output.endswith("jpg"))
+        cv2.imwrite(
+            output,
+            cv2.resize(image, (width, height), interpolation=how),
+            [cv2.IMWRITE_JPEG_QUALITY, 90] * output.endswith("jpg"),
+        )
 
     def libvips(source: str, output: str) -> None:
-        options = {"jpg": {"Q": 90, "subsample_mode": "on"}, "png": {"compression": 1}}.get(output[-3:], {})
+        by_format: dict[str, dict[str, Any]] = {"jpg": {"Q": 90, "subsample_mode": "on"}, "png": {"compression": 1}}
         if shrinks:
             image = pyvips.Image.thumbnail(source, width, height=height, size="force")
         else:
-            image = pyvips.Image.new_from_file(source, access="random" if "turned" in source else "sequential").autorot()
+            image = pyvips.Image.new_from_file(
+                source, access="random" if "turned" in source else "sequential"
+            ).autorot()
             image = image.resize(width / image.width, kernel="linear")
-        image.write_to_file(output, **options)
+        image.write_to_file(output, **by_format.get(output[-3:], {}))
 
     def pillow(source: str, output: str) -> None:
         image = Image.open(source)
@@ -82,7 +88,11 @@ def volume_peers(scale: float, labels: bool = False, series: bool = False) -> di
         size, spacing = [int(n * scale) for n in image.GetSize()], [step / scale for step in image.GetSpacing()]
         origin = image.TransformContinuousIndexToPhysicalPoint([(1 / scale - 1) / 2] * 3)
         how = sitk.sitkNearestNeighbor if labels else sitk.sitkLinear
-        sitk.WriteImage(sitk.Resample(image, size, sitk.Transform(), how, origin, spacing, image.GetDirection()), output, compressionLevel=1)
+        sitk.WriteImage(
+            sitk.Resample(image, size, sitk.Transform(), how, origin, spacing, image.GetDirection()),
+            output,
+            compressionLevel=1,
+        )
 
     def niimath(source: str, output: str) -> None:
         program = str(Path(sys.executable).with_name("niimath"))
@@ -90,10 +100,21 @@ def volume_peers(scale: float, labels: bool = False, series: bool = False) -> di
         subprocess.run([program, source, *flags, output, "-odt", "input"], check=True, capture_output=True)
 
     def mrgrid(source: str, output: str) -> None:
-        flags = ["-scale", str(scale), "-interp", "nearest" if labels else "linear", "-oversample", "1", "-quiet", "-force"]
+        flags = [
+            "-scale",
+            str(scale),
+            "-interp",
+            "nearest" if labels else "linear",
+            "-oversample",
+            "1",
+            "-quiet",
+            "-force",
+        ]
         subprocess.run(["mrgrid", source, "regrid", output, *flags], check=True, capture_output=True)
 
-    return {"nibabel with PyTorch": nibabel, "niimath": niimath, "mrgrid": mrgrid} | ({} if series else {"SimpleITK": simpleitk})
+    return {"nibabel with PyTorch": nibabel, "niimath": niimath, "mrgrid": mrgrid} | (
+        {} if series else {"SimpleITK": simpleitk}
+    )
 
 
 def tensor_peer(backward: bool, **options: Any) -> dict[str, Peer]:
@@ -115,12 +136,24 @@ def picture_jobs(args: argparse.Namespace) -> Iterator[Job]:
     alpha = np.linspace(-200, 400, 1632).clip(0, 255).astype("u1") * np.ones((1224, 1), "u1")
     for name, file, pixels, ending, scale in [
         ("2 MP photo PNG x2", "photo.png", small, "png", 2),
-        ("2 MP screenshot PNG x2", "shot.png", np.vstack([np.hstack([shot, shot[::-1]]), np.hstack([shot[:, ::-1], shot[::-1, ::-1]])]), "png", 2),
+        (
+            "2 MP screenshot PNG x2",
+            "shot.png",
+            np.vstack([np.hstack([shot, shot[::-1]]), np.hstack([shot[:, ::-1], shot[::-1, ::-1]])]),
+            "png",
+            2,
+        ),
         ("8 MP PNG /2", "large.png", photo, "png", 0.5),
         ("2 MP JPEG x2", "photo.jpg", small, "jpg", 2),
         ("8 MP JPEG to 800 wide", args.photo, photo, "jpg", 800 / photo.shape[1]),
         ("2 MP RGBA PNG x2", "alpha.png", np.dstack([small, alpha]), "png", 2),
-        ("2 MP 16-bit PNG x2", "deep.png", cv2.resize(photo.astype("u2") * 257, (1632, 1224), interpolation=cv2.INTER_AREA), "png", 2),
+        (
+            "2 MP 16-bit PNG x2",
+            "deep.png",
+            cv2.resize(photo.astype("u2") * 257, (1632, 1224), interpolation=cv2.INTER_AREA),
+            "png",
+            2,
+        ),
         ("2 MP 16-bit TIFF x2", "deep.tif", small.astype("u2") * 257, "tif", 2),
         ("2 MP rotated JPEG x2", "turned.jpg", np.rot90(small), "jpg", 2),
         ("2 MP WebP x2 to JPEG", "photo.webp", small, "jpg", 2),
@@ -130,7 +163,15 @@ def picture_jobs(args: argparse.Namespace) -> Iterator[Job]:
             exif[0x0112] = 6
             Image.fromarray(small[..., ::-1]).save(file, quality=90, exif=exif)
         elif file != args.photo:
-            cv2.imwrite(file, pixels, {"jpg": [cv2.IMWRITE_JPEG_QUALITY, 90], "ebp": [cv2.IMWRITE_WEBP_QUALITY, 90], "tif": [cv2.IMWRITE_TIFF_COMPRESSION, 1]}.get(file[-3:], []))
+            cv2.imwrite(
+                file,
+                pixels,
+                {
+                    "jpg": [cv2.IMWRITE_JPEG_QUALITY, 90],
+                    "ebp": [cv2.IMWRITE_WEBP_QUALITY, 90],
+                    "tif": [cv2.IMWRITE_TIFF_COMPRESSION, 1],
+                }.get(file[-3:], []),
+            )
         height, width = (round(n * scale) for n in pixels.shape[:2])
         peers = picture_peers(height, width, scale < 1)
         if pixels.dtype == "u2" or file == "turned.jpg":
@@ -139,7 +180,10 @@ def picture_jobs(args: argparse.Namespace) -> Iterator[Job]:
     os.mkdir("many")
     for n in range(400):
         cv2.imwrite(f"many/{n}.jpg", small[2 * n : 2 * n + 375, 2 * n : 2 * n + 500], [cv2.IMWRITE_JPEG_QUALITY, 90])
-    peers = {name: partial(over_folder, peer) for name, peer in (picture_peers(224, 224, True) | {"OpenCV": picture_peers(224, 224, False)["OpenCV"]}).items()}
+    peers = {
+        name: partial(over_folder, peer)
+        for name, peer in (picture_peers(224, 224, True) | {"OpenCV": picture_peers(224, 224, False)["OpenCV"]}).items()
+    }
     yield Job("400 JPEGs to 224x224", "many", "d", "resize IN --out-dir OUT --size 224", peers)
 
 
@@ -151,7 +195,10 @@ def volume_jobs(args: argparse.Namespace) -> Iterator[Job]:
     atlas: Any = nib.load(args.atlas)
     labels = np.asarray(atlas.dataobj).astype("i2")
     i, j, _ = np.indices(labels.shape)
-    nib.save(nib.Nifti1Image(np.where(labels > 0, 4 * labels + i // 13 % 2 + j // 17 % 2 * 2, 0).astype("i2"), atlas.affine), "atlas.nii.gz")
+    nib.save(
+        nib.Nifti1Image(np.where(labels > 0, 4 * labels + i // 13 % 2 + j // 17 % 2 * 2, 0).astype("i2"), atlas.affine),
+        "atlas.nii.gz",
+    )
     for name, source, ending, scale, options in [
         ("T1 i16 .nii.gz x2", args.t1, "nii.gz", 2, {}),
         ("T1 u8 .nii.gz x2", "t1_u8.nii.gz", "nii.gz", 2, {}),
@@ -166,11 +213,36 @@ def volume_jobs(args: argparse.Namespace) -> Iterator[Job]:
 
 def tensor_jobs(_: argparse.Namespace) -> Iterator[Job]:
     for name, shape, command, peer in [
-        ("f32 .npy bilinear x2", (8, 16, 256, 256), "resize IN OUT --scale 2 --mode bilinear", tensor_peer(False, scale_factor=2, mode="bilinear")),
-        ("f32 .npy bicubic antialiased to 224", (8, 3, 1000, 1500), "resize IN OUT --size 224 --mode bicubic --antialias", tensor_peer(False, size=224, mode="bicubic", antialias=True)),
-        ("f32 .npy trilinear x2", (1, 2, 128, 128, 128), "resize IN OUT --scale 2 --mode trilinear", tensor_peer(False, scale_factor=2, mode="trilinear")),
-        ("grad of bilinear x2", (8, 16, 512, 512), "grad 8x16x256x256 OUT --scale 2 --grad-output IN", tensor_peer(True, mode="bilinear")),
-        ("grad of trilinear x2", (1, 2, 256, 256, 256), "grad 1x2x128x128x128 OUT --scale 2 --grad-output IN", tensor_peer(True, mode="trilinear")),
+        (
+            "f32 .npy bilinear x2",
+            (8, 16, 256, 256),
+            "resize IN OUT --scale 2 --mode bilinear",
+            tensor_peer(False, scale_factor=2, mode="bilinear"),
+        ),
+        (
+            "f32 .npy bicubic antialiased to 224",
+            (8, 3, 1000, 1500),
+            "resize IN OUT --size 224 --mode bicubic --antialias",
+            tensor_peer(False, size=224, mode="bicubic", antialias=True),
+        ),
+        (
+            "f32 .npy trilinear x2",
+            (1, 2, 128, 128, 128),
+            "resize IN OUT --scale 2 --mode trilinear",
+            tensor_peer(False, scale_factor=2, mode="trilinear"),
+        ),
+        (
+            "grad of bilinear x2",
+            (8, 16, 512, 512),
+            "grad 8x16x256x256 OUT --scale 2 --grad-output IN",
+            tensor_peer(True, mode="bilinear"),
+        ),
+        (
+            "grad of trilinear x2",
+            (1, 2, 256, 256, 256),
+            "grad 1x2x128x128x128 OUT --scale 2 --grad-output IN",
+            tensor_peer(True, mode="trilinear"),
+        ),
     ]:
         np.save("x.npy", np.random.default_rng(0).random(shape, "f4"))
         yield Job(name, "x.npy", "npy", command, peer)
@@ -187,8 +259,16 @@ def measure(peer: Peer, job: Job) -> tuple[float, int]:
     return 1e3 * min(times), sum(file.stat().st_size for file in (output.iterdir() if output.is_dir() else [output]))
 
 
+def size_when_nibabel_saves(path: str) -> int:
+    """Of the same voxels: an antialiased or voted result compresses differently from the peers'."""
+    nib.save(nib.load(path), "again.nii.gz")
+    return os.path.getsize("again.nii.gz")
+
+
 def run_upsamp(program: str, command: str, source: str, output: str) -> None:
-    subprocess.run([program, *({"IN": source, "OUT": output}.get(word, word) for word in command.split()), "-q"], check=True)
+    subprocess.run(
+        [program, *({"IN": source, "OUT": output}.get(word, word) for word in command.split()), "-q"], check=True
+    )
 
 
 def main() -> None:
@@ -198,17 +278,23 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the jobs whose name holds one of these comma-separated words")
     args = parser.parse_args()
     pyvips.cache_set_max(0)
-    print("| job | upsamp, ms | fastest peer, ms | ratio | file size ratio | other peers, ms |\n|---|---|---|---|---|---|")
+    print(
+        "| job | upsamp, ms | fastest peer, ms | ratio | file size ratio | other peers, ms |\n|---|---|---|---|---|---|"
+    )
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         os.chdir(folder)
         for job in (job for jobs in (picture_jobs, volume_jobs, tensor_jobs) for job in jobs(args)):
             if any(word in job.name for word in args.only.split(",")):
                 time, size = measure(partial(run_upsamp, args.upsamp, job.command), job)
+                nibabel_size = size_when_nibabel_saves(f"out.{job.ending}") if job.ending == "nii.gz" else 0
                 results = {name: measure(peer, job) for name, peer in job.peers.items()}
                 best, *others = sorted(results, key=lambda name: results[name])
-                usual_size = results.get("nibabel with PyTorch", results[best])[1]
+                usual_size = nibabel_size or results[best][1]
                 rest = ", ".join(f"{name} {results[name][0]:.0f}" for name in others)
-                print(f"| {job.name} | {time:.0f} | {best} {results[best][0]:.0f} | {results[best][0] / time:.1f}x | {size / usual_size:.2f} | {rest} |", flush=True)
+                print(
+                    f"| {job.name} | {time:.0f} | {best} {results[best][0]:.0f} | {results[best][0] / time:.1f}x | {size / usual_size:.2f} | {rest} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

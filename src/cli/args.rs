@@ -44,6 +44,7 @@ pub(super) enum Command {
     /// Max-pool a tensor, and record where each maximum was
     Pool(PoolArgs),
     /// Put pooled values back where their mask says
+    #[command(override_usage = "upsamp unpool IN OUT --mask MASK (--scale S | --size SIZE) [OPTIONS]")]
     Unpool(UnpoolArgs),
     /// Show a file's format, shape, type and geometry
     Info(InfoArgs),

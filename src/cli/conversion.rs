@@ -172,6 +172,7 @@ impl Conversion {
             clamp: clamp
                 .map(|[a, b]| [a.min(b), a.max(b)])
                 .or((dtype == DType::Bool && blends).then_some([0.0, 1.0])),
+            ..Treatment::default()
         };
         let treatment =
             if args.linear_light { Treatment { white: from.bounds().1, ..treatment } } else { treatment };

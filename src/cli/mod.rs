@@ -5,7 +5,6 @@ mod batch;
 mod check;
 mod conversion;
 mod destination;
-mod exit;
 mod geometry;
 mod grad;
 mod info;
@@ -14,6 +13,7 @@ mod listing;
 mod numbers;
 mod pool;
 mod preview;
+mod process;
 mod report;
 mod resize;
 mod source;
@@ -24,7 +24,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-pub use exit::Allocator;
+pub use process::Allocator;
 
 use args::{Cli, Command};
 use report::Reporter;
@@ -61,7 +61,8 @@ pub fn main() -> ExitCode {
 
 fn run(command: &Command, reporter: &Reporter) -> Result<()> {
     if let Some(writing) = command.writing() {
-        exit::clean_up_on_signals()?;
+        process::keep_freed_memory();
+        process::clean_up_on_signals()?;
         if let Some(threads) = writing.threads {
             rayon::ThreadPoolBuilder::new()
                 .num_threads(threads.into())

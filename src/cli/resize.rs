@@ -15,7 +15,7 @@ use super::source::{Opened, Opener};
 use super::{destination, layout};
 use crate::format::output::Output;
 use crate::format::{self, Data, Encoding, Format, Header, Input, flipped_axes};
-use crate::kernel::{Resampler, Samples};
+use crate::kernel::Samples;
 use crate::pipeline::Pipeline;
 use crate::plan::{Grid, Method, Mode};
 use crate::problem::refuse;
@@ -66,10 +66,11 @@ impl Source<'_> {
         })
     }
 
-    /// Has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter.
+    /// Has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter. At half
+    /// scale the decoder is slower than in full, where it also streams.
     fn reduce(&mut self, grids: &mut [Grid]) -> Result<()> {
         let least_step = grids.iter().map(|grid| grid.step).fold(f64::INFINITY, f64::min);
-        let Some(reduction) = [8, 4, 2].into_iter().find(|&reduction| least_step >= 2.0 * reduction as f64)
+        let Some(reduction) = [8, 4].into_iter().find(|&reduction| least_step >= 2.0 * reduction as f64)
         else {
             return Ok(());
         };
@@ -147,18 +148,14 @@ impl Job<'_> {
             from: header.dtype,
             to: written.dtype,
         };
-        let resampler = Resampler::new(
-            &geometry.operator(mode, args.target.antialias)?,
-            samples,
-            conversion.treatment.clone(),
-        )?;
+        let operator = geometry.operator(mode, args.target.antialias)?;
         let data = geometry.reorder.iter().fold(data, |data, reorder| reorder.apply(data, header.dtype));
         let census = (mode == Mode::Label && conversion.is_exact())
             .then(|| Arc::new([&header, &geometry.output].map(Census::new)));
         let slices =
             args.preview.as_ref().map(|_| Slices::around(&header, &geometry).map(Arc::new)).transpose()?;
 
-        let mut pipeline = Pipeline::new(data, resampler);
+        let mut pipeline = Pipeline::resizing(data, &operator, samples, &conversion.treatment)?;
         pipeline.inspect.extend((geometry.outside() > 0).then(|| geometry.filler(fill)));
         pipeline.inspect.push(reporter.progress(written.bytes()));
         if let Some(census) = &census {

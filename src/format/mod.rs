@@ -134,7 +134,7 @@ pub(crate) struct Source {
     pub held_whole: bool,
 }
 
-/// `reduction` asks for a JPEG at a half, a quarter or an eighth of its size.
+/// `reduction` asks for a JPEG at a quarter or an eighth of its size.
 pub(crate) fn open(input: &Input, reduction: usize) -> Result<Source> {
     let context = format!("cannot read {}", quoted(&input.path));
     let source = open_by_content(input, reduction).context(context.clone())?;

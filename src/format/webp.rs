@@ -11,13 +11,15 @@ use crate::problem::{damaged, refuse};
 use crate::sample::DType;
 
 pub(super) fn open(input: &Input) -> Result<Source> {
-    // The decoders fill in missing data, so the container's length is checked first.
     let stated = DType::U32.value(&input.bytes(4, 4)?) as usize;
-    let mut decoder = WebPDecoder::new(Cursor::new(input.bytes(0, stated + 8)?)).map_err(damaged)?;
+    let file = input.bytes(0, stated + 8)?;
+    let mut decoder = WebPDecoder::new(Cursor::new(&file)).map_err(damaged)?;
     if decoder.has_animation() {
         refuse!("it is an animated WebP, and upsamp resizes still pictures"; "split it into frames first, for example with anim_dump");
     }
-    let mut picture = Picture { has_alpha: decoder.color_type().has_alpha(), ..Picture::default() };
+    let has_alpha =
+        webp::BitstreamFeatures::new(&file).ok_or_else(|| damaged("its header does not decode"))?.has_alpha();
+    let mut picture = Picture { has_alpha, ..Picture::default() };
     picture.profile = decoder.icc_profile().map_err(damaged)?;
     picture.metadata.xmp = decoder.xmp_metadata().map_err(damaged)?;
     if let Some(exif) = decoder.exif_metadata().map_err(damaged)? {
@@ -28,12 +30,15 @@ pub(super) fn open(input: &Input) -> Result<Source> {
         (1..=1 << 14).contains(&width) && (1..=1 << 14).contains(&height),
         damaged("its size is impossible")
     );
-    let header = picture.into_header(
-        DType::U8,
-        vec![height as usize, width as usize],
-        decoder.color_type().channel_count().into(),
-    );
-    let data = Data::at_once(header.bytes(), |pixels| decoder.read_image(pixels).map_err(damaged));
+    let header =
+        picture.into_header(DType::U8, vec![height as usize, width as usize], 3 + usize::from(has_alpha));
+    drop(decoder);
+    // libwebp decodes lossy pictures twice as fast as `image` does.
+    let data = Data::at_once(header.bytes(), move |pixels| {
+        let decoded = webp::Decoder::new(&file).decode().filter(|decoded| decoded.len() == pixels.len());
+        pixels.copy_from_slice(&decoded.ok_or_else(|| damaged("its pixels do not decode"))?);
+        Ok(())
+    });
     Ok(Source { header, data, format: Format::Webp, held_whole: true })
 }
 

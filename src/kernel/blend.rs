@@ -119,7 +119,7 @@ impl<F: Real> Blend<F> {
         let batch = strategy.map_or(1, |strategy| strategy.batch(lanes));
         // An odd number of cache lines keeps the rows of a batch out of each other's cache sets.
         let stride = |pixels: Option<usize>| {
-            ((pixels.unwrap_or(0) * channels).div_ceil(MOST_LANES) + 1 | 1) * MOST_LANES
+            (((pixels.unwrap_or(0) * channels).div_ceil(MOST_LANES) + 1) | 1) * MOST_LANES
         };
         let overread = if matches!(strategy, Some(Strategy::Permute(_))) { width.span() } else { 0 };
         Ok(Self {

@@ -27,6 +27,7 @@ use fearless_simd::Level;
 pub(crate) use rows::Rows;
 #[cfg(feature = "cli")]
 pub(crate) use srgb::Srgb;
+use treat::Stage;
 pub(crate) use treat::Treatment;
 
 use crate::error::Result;
@@ -77,6 +78,20 @@ impl Resampler {
         Self::at_level(lanes::level(), operator, samples, treatment)
     }
 
+    /// The same resize as two, with the slowest axis left to the second. Where that axis shrinks a
+    /// lot, the rows between the two take far less memory than the input rows of one output do.
+    pub(crate) fn in_two_stages(
+        operator: &Operator,
+        samples: Samples,
+        treatment: &Treatment,
+    ) -> Result<Option<[Self; 2]>> {
+        let Some([first, second]) = operator.split().filter(|_| !treatment.skip_nan) else { return Ok(None) };
+        let between = if needs_f64(operator, samples) { DType::F64 } else { DType::F32 };
+        let stage = |stage: Stage| Treatment { stage, ..treatment.clone() };
+        let first = Self::new(&first, Samples { to: between, ..samples }, stage(Stage::First))?;
+        Ok(Some([first, Self::new(&second, Samples { from: between, ..samples }, stage(Stage::Second))?]))
+    }
+
     fn at_level(level: Level, operator: &Operator, samples: Samples, treatment: Treatment) -> Result<Self> {
         let (input, output) = operator.lengths();
         let pixel_bytes = samples.channels * samples.from.size();
@@ -124,6 +139,12 @@ impl Resampler {
         }
         let slices = depth.repeated_reach(rows.start / height.outputs()..rows.end.div_ceil(height.outputs()));
         slices.start * height.inputs()..slices.end * height.inputs()
+    }
+
+    /// About how much input a band of this many rows reads.
+    pub(crate) fn window_bytes(&self, rows: usize) -> usize {
+        let start = self.output_rows / 2;
+        self.reach(start..self.output_rows.min(start + rows)).len() * self.input_row_bytes
     }
 
     /// How many output rows it takes to write `output_bytes` or to read `input_bytes`.

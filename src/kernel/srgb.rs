@@ -36,7 +36,8 @@ impl Power {
     fn of<S: Simd, F: Real>(&self, x: F::Pixels<S>) -> F::Pixels<S> {
         let width = 1.0 - self.lowest;
         let t = x.mul_add(F::nearest(2.0 / width), F::nearest(-(1.0 + self.lowest) / width));
-        let (mut near, mut far) = (t - t, t - t);
+        let zero = F::Pixels::<S>::splat(x.token(), F::default());
+        let (mut near, mut far) = (zero, zero);
         for &coefficient in self.coefficients[1..].iter().rev() {
             (near, far) = (near.mul_sub(t + t, far - F::nearest(coefficient.into())), near);
         }

@@ -26,15 +26,30 @@ pub(crate) struct Treatment {
     /// A gain and a bias, applied to the result.
     pub rescale: Option<[f64; 2]>,
     pub clamp: Option<[f64; 2]>,
+    pub stage: Stage,
+}
+
+/// A resize in two stages prepares rows in the first and finishes them in the second.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Stage {
+    #[default]
+    Only,
+    First,
+    Second,
 }
 
 impl Treatment {
-    pub(super) fn prepares(&self) -> bool {
+    fn changes_representation(&self) -> bool {
         self.weigh_by_alpha || self.linear_light.is_some() || self.skip_nan
     }
 
+    pub(super) fn prepares(&self) -> bool {
+        self.stage != Stage::Second && self.changes_representation()
+    }
+
     pub(super) fn finishes(&self) -> bool {
-        self.prepares() || self.background.is_some() || self.rescale.is_some() || self.clamp.is_some()
+        let adjusts = self.background.is_some() || self.rescale.is_some() || self.clamp.is_some();
+        self.stage != Stage::First && (self.changes_representation() || adjusts)
     }
 
     /// With `skip_nan`, each sample is followed by its weight: 1, or 0 for a NaN.
@@ -44,7 +59,7 @@ impl Treatment {
 
     /// Flattened grey stays grey only on a grey background, so callers give it one.
     pub(crate) fn output_channels(&self, channels: usize) -> usize {
-        channels - usize::from(self.background.is_some())
+        channels - usize::from(self.background.is_some() && self.stage != Stage::First)
     }
 
     pub(super) fn prepare<F: Real>(&self, level: Level, row: &mut [F], len: usize, channels: usize) {

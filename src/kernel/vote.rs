@@ -11,13 +11,46 @@ use super::pick::Pick;
 use super::rows::Rows;
 use super::{Kernel, Samples, Scratch};
 use crate::error::{Error, Result};
-use crate::plan::Table;
+use crate::plan::{Table, Tap};
 use crate::sample::with_type;
 
 /// Sums of weights that differ by less than this are tied.
 const TIE: f64 = 1e-9;
 
 type Recount = fn(&Vote, &[(&[u8], f64)], &[u8], &mut [u8]);
+
+type WeightedRow<'a, const N: usize> = (&'a [[u8; N]], f64);
+
+/// The neighbours of one output.
+#[derive(Clone, Copy)]
+struct Ballots<'a, const N: usize> {
+    /// Rows with their weights, four at a time. Those that only fill up have no weight.
+    sources: &'a [[WeightedRow<'a, N>; 4]],
+    taps: &'a [Tap],
+    labels_in_pixel: usize,
+    channel: usize,
+}
+
+impl<const N: usize> Ballots<'_, N> {
+    #[inline(always)]
+    fn for_each(self, mut count: impl FnMut([u8; N], f64)) {
+        for tap in self.taps {
+            let at = tap.index as usize * self.labels_in_pixel + self.channel;
+            self.sources.iter().flatten().for_each(|(row, weight)| count(row[at], weight * tap.weight));
+        }
+    }
+
+    /// The weight of `label`, and some other label. Borders are irregular, so it does not branch.
+    #[inline(always)]
+    fn support(self, label: [u8; N]) -> (f64, [u8; N]) {
+        let (mut sum, mut other) = (0.0, label);
+        self.for_each(|ballot, weight| {
+            sum += f64::from_bits(weight.to_bits() & u64::from(ballot == label).wrapping_neg());
+            other = std::hint::select_unpredictable(ballot == label, other, ballot);
+        });
+        (sum, other)
+    }
+}
 
 pub(super) struct Vote {
     nearest: Pick,
@@ -48,6 +81,13 @@ impl Vote {
         let pixel_bytes = self.samples.channels * self.samples.from.size();
         let labels_in_pixel = pixel_bytes / N;
         let (row, _) = row.as_chunks_mut::<N>();
+        let source = |nth: usize| {
+            sources
+                .get(nth)
+                .map_or((sources[0].0.as_chunks().0, 0.0), |(row, weight)| (row.as_chunks().0, *weight))
+        };
+        let sources: Vec<[_; 4]> =
+            (0..sources.len()).step_by(4).map(|first| [0, 1, 2, 3].map(|nth| source(first + nth))).collect();
         let mut tally: Vec<([u8; N], f64)> = Vec::new();
         let mut done = 0;
         for (word_at, word) in changes.as_chunks::<8>().0.iter().enumerate() {
@@ -60,13 +100,18 @@ impl Vote {
                 let outputs = self.influence.reach(column..column + 1);
                 for output in outputs.start.max(done)..outputs.end {
                     for channel in 0..labels_in_pixel {
-                        let ballots = self.tables[2].row(output).iter().flat_map(|tap| {
-                            let at = tap.index as usize * labels_in_pixel + channel;
-                            sources.iter().map(move |(source, weight)| {
-                                (source.as_chunks::<N>().0[at], weight * tap.weight)
-                            })
-                        });
-                        self.elect(ballots, &mut row[output * labels_in_pixel + channel], &mut tally);
+                        let (taps, winner) =
+                            (self.tables[2].row(output), &mut row[output * labels_in_pixel + channel]);
+                        let ballots = |taps| Ballots { sources: &sources, taps, labels_in_pixel, channel };
+                        match <&[Tap; 2]>::try_from(taps) {
+                            // The usual case, spelled out so that its loops unroll.
+                            Ok(two) if sources.len() == 1 => self.elect(
+                                Ballots { sources: &sources[..1], ..ballots(two) },
+                                winner,
+                                &mut tally,
+                            ),
+                            _ => self.elect(ballots(taps), winner, &mut tally),
+                        }
                     }
                 }
                 done = outputs.end;
@@ -78,22 +123,23 @@ impl Vote {
     #[inline(always)]
     fn elect<const N: usize>(
         &self,
-        ballots: impl Iterator<Item = ([u8; N], f64)> + Clone,
+        ballots: Ballots<N>,
         winner: &mut [u8; N],
         tally: &mut Vec<([u8; N], f64)>,
     ) {
         let nearest = *winner;
-        let support = ballots
-            .clone()
-            .fold(0.0, |sum, (label, weight)| sum + weight * f64::from(u8::from(label == nearest)));
+        let (support, rival) = ballots.support(nearest);
         if support >= 0.5 - TIE / 2.0 {
+            return;
+        } else if ballots.support(rival).0 > 0.5 + TIE {
+            *winner = rival;
             return;
         }
         // Floats have two zeros, so for them equal bytes are not the whole story.
         let floats = self.samples.from.is_float();
         tally.clear();
         tally.push((nearest, 0.0));
-        ballots.for_each(|(label, weight)| {
+        ballots.for_each(|label, weight| {
             match tally.iter_mut().find(|(other, _)| {
                 *other == label || floats && self.order(other, &label) == Some(Ordering::Equal)
             }) {

@@ -34,6 +34,8 @@ pub(crate) type Watch = Box<dyn Fn(usize, &[u8]) + Send + Sync>;
 pub(crate) struct Pipeline<'a> {
     data: Option<Data>,
     resampler: Resampler,
+    /// Runs over all of the data, into memory, before `resampler` does.
+    first_stage: Option<Resampler>,
     pub inspect: Vec<Inspect<'a>>,
     pub watch: Vec<Watch>,
 }
@@ -44,7 +46,29 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Pipeline<'_> {
     pub(crate) fn new(data: Data, resampler: Resampler) -> Self {
-        Self { data: Some(data), resampler, inspect: Vec::new(), watch: Vec::new() }
+        Self { data: Some(data), resampler, first_stage: None, inspect: Vec::new(), watch: Vec::new() }
+    }
+
+    /// As `new`, but in two stages where a steep shrink would otherwise hold much of the input.
+    pub(crate) fn resizing(
+        data: Data,
+        operator: &Operator,
+        samples: Samples,
+        treatment: &Treatment,
+    ) -> Result<Self> {
+        let whole = Resampler::new(operator, samples, treatment.clone())?;
+        let window = if whole.output_rows == 0 { 0 } else { whole.window_bytes(1) };
+        let stages = if window > WORKING_BYTES / 2 {
+            Resampler::in_two_stages(operator, samples, treatment)?
+        } else {
+            None
+        };
+        Ok(match stages {
+            Some([first, second]) if first.output_rows * first.output_row_bytes < window => {
+                Self { first_stage: Some(first), ..Self::new(data, second) }
+            }
+            _ => Self::new(data, whole),
+        })
     }
 
     /// Passes on samples as they are.
@@ -79,11 +103,7 @@ impl Pump for Pipeline<'_> {
             return Ok(());
         }
         let band_rows = self.band_rows().next_multiple_of(granule);
-        let reach = |rows: usize| {
-            self.resampler.reach(total / 2..total.min(total / 2 + rows)).len()
-                * self.resampler.input_row_bytes
-        };
-        if band_rows > self.band_rows() && reach(band_rows) > WORKING_BYTES / 4 {
+        if band_rows > self.band_rows() && self.resampler.window_bytes(band_rows) > WORKING_BYTES / 4 {
             // A granule of so small an output would hold far more input than the output is large.
             let output = Data::in_memory(self.collect(total * row_bytes)?);
             return Self::copying_rows(output, total, row_bytes)?.pump(granule, encode, deliver);
@@ -96,7 +116,13 @@ impl Pump for Pipeline<'_> {
         } else {
             rayon::current_num_threads().min(bands).min((WORKING_BYTES / band_cost).max(1))
         };
-        let data = self.data.take().ok_or_else(|| anyhow::anyhow!("a pipeline runs once"))?;
+        let mut data = self.data.take().ok_or_else(|| anyhow::anyhow!("a pipeline runs once"))?;
+        if let Some(first) = self.first_stage.take() {
+            let len = first.output_rows * first.output_row_bytes;
+            data = Data::in_memory(
+                Self { watch: std::mem::take(&mut self.watch), ..Self::new(data, first) }.collect(len)?,
+            );
+        }
         let feed = Mutex::new((0, Feed::new(data, &self.resampler, std::mem::take(&mut self.watch))));
         let queue = Queue::new(deliver, 2 * workers);
 

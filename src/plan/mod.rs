@@ -9,7 +9,7 @@ mod table;
 
 pub use grid::Coords;
 pub(crate) use grid::{Grid, Placement, Target};
-pub(crate) use table::Table;
+pub(crate) use table::{Table, Tap};
 
 use crate::error::{Error, Result};
 use filter::{Filter, Window};
@@ -148,6 +148,15 @@ impl Operator {
 
     pub(crate) fn identity(lengths: [usize; 3], method: Method) -> Self {
         Self { axes: lengths.map(Axis::identity), method, backward: false }
+    }
+
+    /// A forward blend as two: every axis but the slowest that changes, and then that one.
+    pub(crate) fn split(&self) -> Option<[Self; 2]> {
+        let slowest = self.axes.iter().position(|axis| !axis.grid.is_identity())?;
+        let (mut first, mut second) = (*self, Self::identity(self.lengths().1, Method::Blend));
+        (first.axes[slowest], second.axes[slowest]) =
+            (Axis::identity(self.axes[slowest].grid.input), self.axes[slowest]);
+        (self.method == Method::Blend && !self.backward).then_some([first, second])
     }
 
     /// The backward pass.

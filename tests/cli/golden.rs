@@ -24,7 +24,7 @@ fn check(case: &Value, output: &str) -> Folder {
 
 #[test]
 fn forward_and_backward_match_pytorch() {
-    cases("torch").iter().for_each(|case| drop(check(case, "out.npy")));
+    cases("pytorch").iter().for_each(|case| drop(check(case, "out.npy")));
 }
 
 #[test]

@@ -41,6 +41,15 @@ fn cover_crops_both_sides_equally() {
 }
 
 #[test]
+fn a_shrink_too_steep_to_hold_its_input_weighs_alpha_all_the_same() {
+    let (folder, side) = (Folder::new(), 3700);
+    let row = |y: usize| if y.is_multiple_of(4) { [200, 100, 0, 240] } else { [9, 9, 9, 0] }.repeat(side);
+    folder.write_npy("x.npy", "'|u1'", &[side, side, 4], &(0..side).map(row).collect::<Vec<_>>().concat());
+    folder.ok("resize x.npy y.png --layout hwc --size 1 --mode area");
+    assert_eq!(folder.samples("y.png").values, [200.0, 100.0, 0.0, 60.0]);
+}
+
+#[test]
 fn a_whole_ratio_repeats_every_input_exactly() {
     assert_eq!(
         signal(&[1.0, 2.0, 3.0], "--scale 41 --mode nearest"),

@@ -26,7 +26,9 @@ def decode(path):
     if path.suffix in (".jpg", ".mpo", ".webp"):
         image = ImageOps.exif_transpose(Image.open(path))
         if image.mode == "CMYK" and "icc_profile" in image.info:
-            image = ImageCms.profileToProfile(image, io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB"), outputMode="RGB")
+            image = ImageCms.profileToProfile(
+                image, io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB"), outputMode="RGB"
+            )
         return np.atleast_3d(np.asarray(image.convert("RGB") if image.mode == "CMYK" else image))[None]
     return np.atleast_3d(pyvips.Image.new_from_buffer(path.read_bytes(), "").autorot().numpy())[None]
 
@@ -40,7 +42,9 @@ def check(upsamp, path, folder):
     lossy = path.suffix in (".jpg", ".mpo") or "lossy" in path.name
     for scale in (1, 2):
         output = Path(folder) / ("out" + (path.suffix if path.suffix in (".tif", ".png") else ".png"))
-        run = subprocess.run([upsamp, "resize", path, output, "-f", "--json", "--scale", str(scale)], capture_output=True, check=False)
+        run = subprocess.run(
+            [upsamp, "resize", path, output, "-f", "--json", "--scale", str(scale)], capture_output=True, check=False
+        )
         record = json.loads(run.stdout)
         if run.returncode:
             return "refused: " + record["error"]
@@ -61,7 +65,9 @@ def check(upsamp, path, folder):
         gap = np.abs(found.astype("f8") - expected)
         most = 1e-5 * np.abs(expected).max() if found.dtype.kind == "f" else 0.51
         # Decoders of lossy formats round differently.
-        assert gap.mean() < 1 and gap.max() <= 12 if lossy else gap.max() <= most, f"x{scale}: mean {gap.mean():.3f}, max {gap.max()}"
+        assert gap.mean() < 1 and gap.max() <= 12 if lossy else gap.max() <= most, (
+            f"x{scale}: mean {gap.mean():.3f}, max {gap.max()}"
+        )
         if output.suffix == ".png":
             subprocess.run(["pngcheck", "-q", output], check=True)
     if path.suffix == ".jpg":

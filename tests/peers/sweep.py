@@ -37,11 +37,15 @@ def main():
             assert np.load(y).dtype == case.input.dtype.newbyteorder("=")
             forward = error(np.load(y), case.output, np.abs(case.input.astype("f8")).max())
             subprocess.run([upsamp, "grad", x, y, "-qf", "--check", "--grad-output", g, *case.flags], check=True)
-            backward = error(np.load(y), case.grad_input, max(np.abs(case.grad_input).max(), np.abs(case.grad_output).max()))
+            backward = error(
+                np.load(y), case.grad_input, max(np.abs(case.grad_input).max(), np.abs(case.grad_output).max())
+            )
             worst = max(worst, forward, backward)
             if not (forward <= 1 and backward <= 1):
                 failures += 1
-                print(case.input.shape, case.input.dtype, *case.flags, f"forward {forward:.3g}, backward {backward:.3g}")
+                print(
+                    case.input.shape, case.input.dtype, *case.flags, f"forward {forward:.3g}, backward {backward:.3g}"
+                )
     print(f"worst error: {worst:.2f} of the tolerance\n{count - failures} passed, {failures} failed")
     sys.exit(failures > 0)
 

@@ -17,7 +17,13 @@ import SimpleITK as sitk
 from numpy.lib.recfunctions import structured_to_unstructured
 from scipy.ndimage import map_coordinates
 
-TARGETS = ["--scale 2", "--scale 1.37", "--spacing 1.7", "--size 40x33x21 --align-corners", "--scale 0.6 --coords asymmetric"]
+TARGETS = [
+    "--scale 2",
+    "--scale 1.37",
+    "--spacing 1.7",
+    "--size 40x33x21 --align-corners",
+    "--scale 0.6 --coords asymmetric",
+]
 PROBES = 20000
 
 
@@ -72,7 +78,10 @@ def check(upsamp, path, output, flags):
     for frame in range(old.shape[3]):
         source, found = old[..., frame].astype("f8"), new[(*voxels, frame)]
         if record["mode"] == "label":
-            weights = {value: map_coordinates((source == value).astype("f4"), positions, order=1, mode=edge) for value in np.unique(source)}
+            weights = {
+                value: map_coordinates((source == value).astype("f4"), positions, order=1, mode=edge)
+                for value in np.unique(source)
+            }
             won = np.array([weights[value][n] for n, value in enumerate(found)])
             assert (won >= np.max(list(weights.values()), 0) - 1e-3).all(), "a label with less weight won"
             continue

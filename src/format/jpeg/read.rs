@@ -48,9 +48,8 @@ pub(in crate::format) fn open(input: &Input, reduction: usize) -> Result<Source>
         4 => (ColorSpace::CMYK, 4),
         _ => (ColorSpace::RGB, 3),
     };
-    let scale = [(2, JpegScale::Half), (4, JpegScale::Quarter), (8, JpegScale::Eighth)]
-        .into_iter()
-        .find(|scale| scale.0 == reduction);
+    let scale =
+        [(4, JpegScale::Quarter), (8, JpegScale::Eighth)].into_iter().find(|scale| scale.0 == reduction);
     let options =
         DecoderOptions::default().set_strict_mode(true).set_max_width(usize::MAX).set_max_height(usize::MAX);
     let options = options.jpeg_set_out_colorspace(space).jpeg_set_scale(scale.map(|scale| scale.1));

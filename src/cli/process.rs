@@ -1,4 +1,4 @@
-//! Leaves no temporary file behind when the process is stopped or runs out of memory.
+//! Process-wide settings. No temporary file is left behind when the process is stopped or runs out of memory.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::Write;
@@ -31,6 +31,17 @@ pub(super) fn clean_up_on_signals() -> std::io::Result<()> {
 #[cfg(not(unix))]
 pub(super) fn clean_up_on_signals() -> std::io::Result<()> {
     Ok(())
+}
+
+/// glibc hands each file's buffers back to the kernel, and the next file then pays to fault them in.
+#[allow(unsafe_code)]
+pub(super) fn keep_freed_memory() {
+    // SAFETY: these only set two of the allocator's thresholds.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
+    }
 }
 
 /// The system's allocator, but a failure that nobody handles is a clean error and not an abort.
