@@ -88,7 +88,7 @@ fn of_resize(
     let resampler = |operator: &Operator, planes, channels, from, to| {
         Resampler::new(operator, Samples { planes, channels, colour: false, from, to }, Treatment::default())
     };
-    let mut record = Record::of(&given, &header, args.writing.dry_run);
+    let mut record = record_of(args, &given, &header);
     let name =
         if args.target.mode.mode() == Mode::Auto { "linear".to_owned() } else { spelling(args.target.mode) };
     record.note("mode", name.as_str(), format!("backward of {name}"));
@@ -132,7 +132,7 @@ fn of_unpool(args: &GradArgs, input: &Header, mask: &Path, opener: &Opener) -> R
     )?;
     let (given, data) = grad_output(args, &unpooling.output, opener)?;
     let header = gradient_header(&input, given.dtype);
-    let mut record = Record::of(&given, &header, args.writing.dry_run);
+    let mut record = record_of(args, &given, &header);
     record.note("mode", "unpool", "backward of unpool");
     if args.check {
         let run = |backward: bool| {
@@ -167,6 +167,12 @@ fn of_unpool(args: &GradArgs, input: &Header, mask: &Path, opener: &Opener) -> R
         reorder: None,
         record,
     })
+}
+
+/// Ones are held as bytes, but are reported in the gradient's type.
+fn record_of(args: &GradArgs, given: &Header, gradient: &Header) -> Record {
+    let dtype = if args.grad_output.is_some() { given.dtype } else { gradient.dtype };
+    Record::of(&Header { dtype, ..given.clone() }, gradient, args.writing.dry_run)
 }
 
 /// On the input's grid, but with nothing that describes the input's values.

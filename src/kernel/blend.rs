@@ -71,11 +71,16 @@ enum Route {
 
 /// The scratch rows of one worker.
 struct Work<'a, F> {
-    /// A batch of rows as wide as the input.
-    wide: &'a mut [F],
+    staging: Staging<'a, F>,
     /// A batch of rows as wide as the output.
     done: &'a mut [F],
     ring: &'a mut [F],
+}
+
+/// The rows on the input's side of the width pass.
+struct Staging<'a, F> {
+    /// A batch of rows as wide as the input.
+    wide: &'a mut [F],
     tiles: &'a mut [F],
     spare: &'a mut [F],
 }
@@ -159,7 +164,7 @@ impl<F: Real> Blend<F> {
         let (done, rest) = rest.split_at_mut(done);
         let (ring, rest) = rest.split_at_mut(ring);
         let (tiles, spare) = rest.split_at_mut(tiles);
-        Ok(Work { wide, done, ring, tiles, spare })
+        Ok(Work { staging: Staging { wide, tiles, spare }, done, ring })
     }
 
     fn along_height(&self) -> Pass<'_> {
@@ -210,18 +215,17 @@ impl<F: Real> Blend<F> {
     }
 
     /// Loads a batch of rows and resizes their width.
-    #[allow(clippy::too_many_arguments)]
+
     fn load_across(
         &self,
         input: &Rows,
         strip: &Strip<F>,
         across: &Across<F>,
         rows: Range<usize>,
-        wide: &mut [F],
+        staging: &mut Staging<F>,
         to: &mut [F],
-        spare: &mut [F],
-        tiles: &mut [F],
     ) {
+        let Staging { wide, tiles, spare } = staging;
         let Some(permutes) = across.permutes().filter(|_| self.reads_input) else {
             self.load(input, strip, rows.clone(), wide, spare);
             return across.run(self.level, self.batch_of(wide, to, rows.len()), tiles);
@@ -269,7 +273,7 @@ impl<F: Real> Blend<F> {
             let batch = loaded..(loaded + self.batch).min(needed.end);
 
             let slots = &mut work.ring[(loaded - needed.start) % self.ring_slots * self.done_stride..];
-            self.load_across(input, strip, across, batch.clone(), work.wide, slots, work.spare, work.tiles);
+            self.load_across(input, strip, across, batch.clone(), &mut work.staging, slots);
             loaded = batch.end;
 
             let ready = pending.start..self.height.first_unserved(pending.clone(), loaded);
@@ -298,29 +302,20 @@ impl<F: Real> Blend<F> {
         let mut loaded = 0;
         for rows in batches(to.rows.clone(), self.batch) {
             if let Some(across) = strip.across.as_ref().filter(|_| self.route == Route::WidthOnly) {
-                self.load_across(
-                    input,
-                    strip,
-                    across,
-                    rows.clone(),
-                    work.wide,
-                    work.done,
-                    work.spare,
-                    work.tiles,
-                );
+                self.load_across(input, strip, across, rows.clone(), &mut work.staging, work.done);
                 self.store(work.done, self.done_stride, strip, to.part(rows));
                 continue;
             } else if self.route == Route::WidthOnly {
-                self.load(input, strip, rows.clone(), work.wide, work.spare);
+                self.load(input, strip, rows.clone(), work.staging.wide, work.staging.spare);
             } else if self.route == Route::HeightFirst {
-                let sums = Destination::scratch(work.wide, self.wide_stride, rows.clone(), len);
+                let sums = Destination::scratch(work.staging.wide, self.wide_stride, rows.clone(), len);
                 (self.widen)(self.level, self.along_height(), input, sums);
             } else {
-                for (row, sum) in rows.clone().zip(work.wide.chunks_mut(self.wide_stride)) {
+                for (row, sum) in rows.clone().zip(work.staging.wide.chunks_mut(self.wide_stride)) {
                     let needed = self.height.repeated_reach(row..row + 1);
                     for source in loaded.max(needed.start)..needed.end {
                         let slot = &mut work.ring[(source & (self.ring_slots - 1)) * self.wide_stride..];
-                        self.load(input, strip, source..source + 1, slot, work.spare);
+                        self.load(input, strip, source..source + 1, slot, work.staging.spare);
                     }
                     loaded = needed.end;
                     let ring = bytemuck::cast_slice(work.ring);
@@ -334,10 +329,14 @@ impl<F: Real> Blend<F> {
                 }
             }
             if let Some(across) = &strip.across {
-                across.run(self.level, self.batch_of(work.wide, work.done, rows.len()), work.tiles);
+                across.run(
+                    self.level,
+                    self.batch_of(work.staging.wide, work.done, rows.len()),
+                    work.staging.tiles,
+                );
                 self.store(work.done, self.done_stride, strip, to.part(rows));
             } else {
-                self.store(work.wide, self.wide_stride, strip, to.part(rows));
+                self.store(work.staging.wide, self.wide_stride, strip, to.part(rows));
             }
         }
     }

@@ -2,6 +2,7 @@
 //! hold, do they fit another type?
 
 mod census;
+mod evidence;
 mod labels;
 mod runs;
 mod values;

@@ -77,7 +77,7 @@ fn masks_keep_their_values_and_other_pictures_are_blended() {
         (png_info(&folder, "@pictures/mask_palette.png"), png_info(&folder, "mask_palette.png"));
     assert_eq!((before.palette, before.bit_depth), (after.palette, after.bit_depth));
     assert_eq!(folder.samples("mask_palette.png").distinct(), [0, 1, 2]);
-    for name in ["text", "few_colours", "gradient"] {
+    for name in ["text", "few_colours", "four_colours", "gradient"] {
         assert_eq!(
             folder.json(&format!("resize @pictures/{name}.png {name}.png --scale 2"))["mode"],
             "linear",

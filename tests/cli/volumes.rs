@@ -62,8 +62,9 @@ fn the_grid_does_not_depend_on_the_mode() {
 #[test]
 fn auto_tells_label_maps_from_scans() {
     let folder = Folder::new();
+    let label_maps = ["labels", "vessels", "blocks", "labels_in_nan"].map(|name| (name, true));
     for (name, is_label_map) in
-        [("labels", true), ("vessels", true), ("t1", false), ("smooth_scan", false), ("blocky_scan", false)]
+        [label_maps, ["t1", "smooth_scan", "blocky_scan", "ramp"].map(|name| (name, false))].concat()
     {
         assert_eq!(folder.json(&format!("info @volumes/{name}.nii.gz"))["label_map"], is_label_map, "{name}");
     }

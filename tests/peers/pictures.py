@@ -84,7 +84,7 @@ def main():
             try:
                 note = check(sys.argv[1], path, folder)
                 counts["skipped" if note.startswith("refused") else "passed"] += 1
-            except (AssertionError, ValueError, subprocess.CalledProcessError) as failure:
+            except (AssertionError, ValueError, pyvips.Error, subprocess.CalledProcessError) as failure:
                 note = f"FAILED {failure}"
                 counts["failed"] += 1
             if note:

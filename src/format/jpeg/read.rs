@@ -21,13 +21,16 @@ pub(in crate::format) fn open(input: &Input, reduction: usize) -> Result<Source>
     let mut picture = describe(&found);
     let is_frame =
         |marker: u8| (FRAME..FRAME + 16).contains(&marker) && ![0xc4, 0xc8, 0xcc].contains(&marker);
-    let Some(&(kind, &[bits, _, _, _, _, components, ..])) =
+    let Some(&(kind, &[bits, _, _, _, _, components, ref sampling @ ..])) =
         found.iter().find(|(marker, _)| is_frame(*marker))
     else {
         return Err(damaged("it has no frame header"));
     };
     let unread = match kind - FRAME {
         _ if bits != 8 => Some(format!("{bits}-bit")),
+        _ if sampling.iter().skip(1).step_by(3).any(|factors| factors >> 4 == 3) => {
+            Some("subsampled by 3".to_owned())
+        }
         0..=2 => None,
         // Arithmetic coding reads missing data as zeros, so damage would go unnoticed.
         9.. => Some("arithmetic-coded".to_owned()),
