@@ -96,7 +96,9 @@ fn run(command: &Command, reporter: &Reporter) -> Result<()> {
 
 /// One page, with a section for each subcommand.
 fn write_manual(page: &mut Vec<u8>) -> Result<()> {
-    let mut command = Cli::command().disable_help_subcommand(true);
+    // The renderer leaves out the text of flags that `-h` hides.
+    let unhidden = |subcommand: clap::Command| subcommand.mut_args(|flag| flag.hide_short_help(false));
+    let mut command = Cli::command().disable_help_subcommand(true).mut_subcommands(unhidden);
     command.build();
     let top = clap_mangen::Man::new(command.clone());
     top.render_title(page)?;

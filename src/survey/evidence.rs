@@ -23,12 +23,19 @@ pub(super) struct Tally {
     interior: usize,
     /// The samples of runs whose middle has this value above it.
     continued: usize,
+    runs: usize,
+    /// Runs of one or two samples.
+    specks: usize,
     bounds: Option<Bounds>,
 }
 
 impl Tally {
     pub(super) fn interior_share(&self) -> f64 {
         self.interior as f64 / self.samples as f64
+    }
+
+    pub(super) fn speck_share(&self) -> f64 {
+        self.specks as f64 / self.runs as f64
     }
 
     fn extent(&self) -> [f64; 3] {
@@ -45,8 +52,7 @@ pub(super) struct Evidence<'a> {
     unit: usize,
     above: Vec<u8>,
     rows: usize,
-    /// Runs of one or two samples.
-    specks: usize,
+
     /// Over the borders between runs: their number, and the sums of the difference, of the value
     /// after it, and of that value's square.
     borders: [f64; 4],
@@ -54,8 +60,8 @@ pub(super) struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub(super) fn new(header: &'a Header) -> Self {
-        let (tallies, runs, fractions, above, rows, specks, borders) = Default::default();
-        Self { header, unit: label_bytes(header), tallies, runs, fractions, above, rows, specks, borders }
+        let (tallies, runs, fractions, above, rows, borders) = Default::default();
+        Self { header, unit: label_bytes(header), tallies, runs, fractions, above, rows, borders }
     }
 
     pub(super) fn add(&mut self, rows: &[u8]) {
@@ -101,7 +107,7 @@ impl<'a> Evidence<'a> {
                     .zip([1.0, difference, value, value * value])
                     .for_each(|(sum, term)| *sum += term);
             }
-            (self.runs, self.specks) = (self.runs + 1, self.specks + usize::from(len <= 2));
+            self.runs += 1;
             if self.tallies.len() < MOST_VALUES {
                 // Floats have two zeros.
                 let tally = self
@@ -110,6 +116,7 @@ impl<'a> Evidence<'a> {
                     .or_default();
                 (tally.samples, tally.interior) =
                     (tally.samples + len, tally.interior + len.saturating_sub(2));
+                (tally.runs, tally.specks) = (tally.runs + 1, tally.specks + usize::from(len <= 2));
                 tally.continued +=
                     if key(&above[run.start + len / 2 * unit..][..unit]) == key(bytes) { len } else { 0 };
                 let own = [[z, z + 1], [y, y + 1], [start, start + len]];
@@ -159,10 +166,6 @@ impl<'a> Evidence<'a> {
     pub(super) fn background_share(&self) -> f64 {
         let counts = self.sorted(|tally| tally.samples as f64);
         counts.last().map_or(0.0, |most| most / counts.iter().sum::<f64>())
-    }
-
-    pub(super) fn speck_share(&self) -> f64 {
-        self.specks as f64 / self.runs as f64
     }
 
     /// Unrelated values would differ by 1.13 standard deviations on average.

@@ -76,7 +76,7 @@ fn convinces(evidence: &Evidence) -> bool {
     // Of the two values of a page of text, only the ink tells.
     let lowest = || evidence.tallies.values().map(Tally::interior_share).fold(1.0, f64::min);
     let score = if values == 2 { lowest() } else { evidence.median(Tally::interior_share) };
-    let speckled = threshold == PICTURE_THRESHOLD && evidence.speck_share() > MOST_SPECKS;
+    let speckled = threshold == PICTURE_THRESHOLD && evidence.median(Tally::speck_share) > MOST_SPECKS;
     // An enlarged or smoothed scan has long runs too, but each value turns up all over it.
     let smooth = values > FEW_VALUES && evidence.neighbours_are_close() && evidence.values_are_scattered();
     values > 1 && score >= threshold && !speckled && !smooth && !evidence.is_gradient(threshold)
