@@ -70,7 +70,7 @@ pub(super) fn run(args: &ResizeArgs, reporter: &Reporter) -> Result<()> {
             (Some(destination::named_format(output, &args.writing)?), Some((input, output)))
         }
         (None, paths) => {
-            misuse!("resize takes IN and OUT, not {} paths", paths.len(); "name one input and one output, or add --out-dir DIR")
+            misuse!("resize takes two paths, IN and OUT, not {}", paths.len(); "name one input and one output, or add --out-dir DIR")
         }
     };
     format

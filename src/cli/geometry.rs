@@ -167,12 +167,7 @@ impl TargetArgs {
         in_world: bool,
     ) -> Result<(Vec<Grid>, usize)> {
         let all = header.in_user_order(&header.spatial);
-        let mut like = reference.map(|reference| reference.in_user_order(&reference.spatial));
-        if let Some(like) =
-            like.as_mut().filter(|like| like.len() > all.len() && like[2.min(like.len() - 1)] == 1)
-        {
-            like.pop();
-        }
+        let like = reference.map(|reference| lengths_like(header, reference));
         let axes = self.chosen_axes(header, &all, like.as_ref().map_or(self.numbers(), Vec::len))?;
         let lengths: Vec<usize> = axes.iter().map(|&axis| all[axis]).collect();
         let coords =
@@ -215,6 +210,16 @@ impl TargetArgs {
         axes.iter().zip(chosen).for_each(|(&axis, grid)| grids[axis] = grid);
         Ok((grids, axes.len()))
     }
+}
+
+/// The reference's spatial lengths, in the order that users see the axes of `header`.
+fn lengths_like(header: &Header, reference: &Header) -> Vec<usize> {
+    let mut lengths = reference.spatial.clone();
+    if lengths.len() > header.spatial.len() && lengths[0] == 1 {
+        lengths.remove(0);
+    }
+    // A picture's width is a volume's i, whereas a tensor lists i first.
+    if header.is_tensor() || reference.is_tensor() { reference } else { header }.in_user_order(&lengths)
 }
 
 /// The header of the `--like` file.

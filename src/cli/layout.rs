@@ -112,7 +112,7 @@ pub(super) fn express(header: &Header, format: Format) -> Result<(Header, Option
     let ([depth, height, width], channels) = (header.lengths(), header.channels);
     let two_channels = |what: &str| -> Result<()> {
         if channels == 2 {
-            refuse!("{} cannot hold {what}", format.name(); "keep the input's format");
+            refuse!("upsamp does not convert {what} to {}", format.name(); "keep the input's format");
         }
         Ok(())
     };

@@ -144,7 +144,7 @@ impl Job<'_> {
         let samples = Samples {
             planes: header.planes(),
             channels: header.channels,
-            colour: !header.is_tensor(),
+            colour: header.is_colour(),
             from: header.dtype,
             to: written.dtype,
         };

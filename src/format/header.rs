@@ -50,6 +50,11 @@ impl Header {
         matches!(self.form, Form::Tensor { .. })
     }
 
+    /// Whether the channels of a pixel make one value. A tensor's are independent.
+    pub(crate) fn is_colour(&self) -> bool {
+        !self.is_tensor() && self.channels <= 4
+    }
+
     pub(crate) fn planes(&self) -> usize {
         self.batch.iter().product()
     }

@@ -7,9 +7,9 @@ use crate::format::Header;
 /// A value's bytes, padded with zeros. Pixels wider than this are never taken as one label.
 pub(super) type Key = u128;
 
-/// The bytes of one label: a whole pixel, except in tensors, whose channels are independent.
+/// The bytes of one label: a whole pixel where that is one colour, else a sample.
 pub(super) fn label_bytes(header: &Header) -> usize {
-    if header.is_tensor() || header.pixel_bytes() > size_of::<Key>() {
+    if !header.is_colour() || header.pixel_bytes() > size_of::<Key>() {
         header.dtype.size()
     } else {
         header.pixel_bytes()

@@ -33,6 +33,24 @@ fn targets_give_the_stated_shapes() {
 }
 
 #[test]
+fn like_matches_axes_as_conversions_do() {
+    let folder = Folder::new();
+    folder.ok("resize @pictures/rgb.png flat.nii --scale 1");
+    for (input, like, shape) in [
+        ("@photo.png out.png", "flat.nii", "[19,26,3]"),
+        ("@volumes/t1.nii.gz a.nii", "@pictures/rgb.png", "[26,19,9]"),
+        ("@peers/x.npy out.npy", "flat.nii", "[26,19]"),
+        ("@volumes/t1.nii.gz b.nii", "@pooling/x3d.npy", "[5,4,7]"),
+    ] {
+        assert_eq!(
+            folder.json(&format!("resize {input} --like {like}"))["output_shape"].to_string(),
+            shape,
+            "{input}"
+        );
+    }
+}
+
+#[test]
 fn cover_crops_both_sides_equally() {
     let folder = Folder::new();
     folder.write_f32("x.npy", &[1, 6], &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
