@@ -13,7 +13,7 @@ use crate::plan::Operator;
 use crate::sample::{Float, Sample};
 
 /// A band is at most about this much output, or twice this much input.
-const BAND_BYTES: usize = 1 << 20;
+const BAND_BYTES: usize = 4 << 20;
 /// Less work than this is not worth handing to another thread.
 const SMALLEST_BAND_BYTES: usize = 64 << 10;
 /// How many combinations of direction, type and batch shape keep their weights.
@@ -191,10 +191,7 @@ fn zeros<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
 pub(crate) fn run_bands(resampler: &Resampler, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
     let rows = Rows::whole(&input, 0, resampler.input_row_bytes);
     let total = output.len() + input.len() / 2;
-    if total < 2 * SMALLEST_BAND_BYTES
-        || rayon::current_num_threads() == 1
-            && resampler.rows_for(BAND_BYTES, 2 * BAND_BYTES) >= resampler.output_rows
-    {
+    if total < 2 * SMALLEST_BAND_BYTES || rayon::current_num_threads() == 1 {
         return resampler.run(&rows, 0..resampler.output_rows, output, &mut Scratch::default());
     }
     let bytes = (total / (4 * rayon::current_num_threads())).clamp(SMALLEST_BAND_BYTES, BAND_BYTES);

@@ -56,6 +56,19 @@ pub(super) fn needs_colour(args: &ResizeArgs, header: &Header, format: Format) -
         && (format == Format::Webp || has_alpha && coloured_background)
 }
 
+fn require_fit([low, high]: [f64; 2], dtype: DType) -> Result<()> {
+    let (lowest, highest) = dtype.bounds();
+    // As an f64, the highest i64 rounds up to a number that does not fit.
+    if low.round_ties_even() < lowest
+        || high.round_ties_even() > highest
+        || dtype == DType::I64 && high >= highest
+    {
+        refuse!("its values run from {} to {}, which {dtype} cannot hold", short(low), short(high);
+            "add --range auto or --range LO,HI to scale them, or choose a wider --dtype");
+    }
+    Ok(())
+}
+
 impl Conversion {
     /// `blends` says whether samples are mixed. `scan` is called if the input's values matter.
     pub(super) fn new(
@@ -69,13 +82,8 @@ impl Conversion {
         let loses_scaling = header.scaling().is_some() && !format.is_nifti();
         let eight_bits = matches!(format, Format::Jpeg | Format::Webp);
         let implied = match from {
-            _ if loses_scaling => {
-                if from.needs_f64() {
-                    DType::F64
-                } else {
-                    DType::F32
-                }
-            }
+            _ if loses_scaling && from.needs_f64() => DType::F64,
+            _ if loses_scaling => DType::F32,
             DType::U16 if eight_bits => DType::U8,
             DType::Bool if format != Format::Npy => DType::U8,
             _ => from,
@@ -123,19 +131,11 @@ impl Conversion {
                     .clamp
                     .filter(|_| !keeps_scaling || header.scaling().is_none())
                     .map_or(stored, |[low, high]| stored.map(|value| value.clamp(low, high)));
-                let any = values.lowest <= values.highest;
-                if any
-                    && (low.round_ties_even() < lowest
-                        || high.round_ties_even() > highest
-                        || dtype == DType::I64 && high >= highest && from != DType::I64)
-                {
-                    refuse!("its values run from {} to {}, which {dtype} cannot hold", short(low), short(high); "add --range auto or --range LO,HI to scale them, or choose a wider --dtype");
-                } else if (values.fractions || loses_scaling && slope.fract() != 0.0)
-                    && !dtype.is_float()
-                    && stored[0] >= 0.0
-                    && stored[1] <= 1.0
-                {
+                let fractions = values.fractions || loses_scaling && slope.fract() != 0.0;
+                if fractions && !dtype.is_float() && stored[0] >= 0.0 && stored[1] <= 1.0 {
                     refuse!("its values are fractions between 0 and 1, which {dtype} would round to 0 and 1"; "add --range 0,1");
+                } else if values.lowest <= values.highest {
+                    require_fit([low, high], dtype)?;
                 }
             }
         }
@@ -145,22 +145,18 @@ impl Conversion {
         } else {
             [slope * from_real[0], intercept * from_real[0] + from_real[1]]
         };
-        let clamp = args.clamp.map(|bounds| {
-            bounds.map(|bound| {
-                if bound.is_finite() || from_real[0] != 0.0 {
-                    bound * from_real[0] + from_real[1]
-                } else {
-                    bound
-                }
-            })
-        });
+        let to_stored =
+            |bound: f64| if from_real[0] == 0.0 { from_real[1] } else { bound * from_real[0] + from_real[1] };
+        let clamp = args.clamp.map(|bounds| bounds.map(to_stored));
         let has_alpha = header.picture().is_some_and(|picture| picture.has_alpha);
         let background = (has_alpha && format == Format::Jpeg).then(|| args.background.unwrap_or(WHITE));
         let treatment = Treatment {
             has_alpha,
             // An alpha that is shifted on its way out is not yet an opacity.
             weigh_by_alpha: has_alpha && blends && args.alpha != Some(Alpha::Straight) && rescale[1] == 0.0,
-            white: if remaps && rescale[0] != 0.0 {
+            white: if args.linear_light {
+                from.bounds().1
+            } else if remaps && rescale[0] != 0.0 {
                 (highest - rescale[1]) / rescale[0]
             } else {
                 highest.min(from.bounds().1)
@@ -174,16 +170,13 @@ impl Conversion {
                 .or((dtype == DType::Bool && blends).then_some([0.0, 1.0])),
             ..Treatment::default()
         };
-        let treatment =
-            if args.linear_light { Treatment { white: from.bounds().1, ..treatment } } else { treatment };
+
         Ok(Self { dtype, treatment, from_real, keeps_scaling, remaps })
     }
 
-    /// Whether stored values come out as they went in, where the mode copies.
+    /// Whether real values come out as they went in, where the mode copies.
     pub(super) fn is_exact(&self) -> bool {
-        self.treatment.rescale.is_none()
-            && self.treatment.clamp.is_none()
-            && self.treatment.background.is_none()
+        !self.remaps && self.treatment.clamp.is_none() && self.treatment.background.is_none()
     }
 
     /// The sample for positions outside the input.

@@ -1,17 +1,15 @@
 //! Turns the target flags into a grid for each spatial axis of an input.
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::args::{TargetArgs, spelling};
-use super::layout::{self, Reorder};
+use super::layout::Reorder;
 use super::misuse;
-use super::source::Opener;
+
 use crate::format::{Form, Header};
 use crate::pipeline::Inspect;
 use crate::plan::{Coords, Grid, Mode, Operator, Target};
-use crate::problem::{problem, quoted, refuse, shape_text};
+use crate::problem::{problem, refuse, shape_text};
 
 pub(super) struct Geometry {
     /// In memory order. They start from the input as it is after `reorder`.
@@ -220,20 +218,6 @@ fn lengths_like(header: &Header, reference: &Header) -> Vec<usize> {
     }
     // A picture's width is a volume's i, whereas a tensor lists i first.
     if header.is_tensor() || reference.is_tensor() { reference } else { header }.in_user_order(&lengths)
-}
-
-/// The header of the `--like` file.
-pub(super) fn reference(path: Option<&Path>, opener: &Opener) -> Result<Option<Header>> {
-    let read = |path: &Path| {
-        let (mut header, _) = opener.open_companion(path)?;
-        if header.is_tensor() {
-            let named = opener.reading.layout.as_deref().filter(|layout| layout.len() == header.batch.len());
-            layout::assign(&mut header, named, opener.three_axes)
-                .with_context(|| format!("in the reference {}", quoted(path)))?;
-        }
-        Ok(header)
-    };
-    path.map(read).transpose()
 }
 
 impl Geometry {

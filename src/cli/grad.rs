@@ -14,7 +14,7 @@ use super::pool::{self, Unpooling};
 use super::preview::{self, Slices};
 use super::report::{Record, Reporter, short};
 use super::source::Opener;
-use super::{check, geometry, misuse, numbers};
+use super::{check, misuse, numbers};
 use crate::array::run_bands;
 use crate::format::output::Output;
 use crate::format::{self, Data, Encoding, Form, Format, Header, Input, Picture, Pump};
@@ -47,13 +47,8 @@ pub(super) fn run(args: &GradArgs, reporter: &Reporter) -> Result<Record> {
     );
     inputs.check(&format.files(&args.output), args.writing.force)?;
 
-    let mut opener = Opener {
-        reading: &args.reading,
-        three_axes: args.target.names_three_axes(None),
-        limit: args.writing.limit,
-    };
-    let reference = geometry::reference(args.target.like.as_deref(), &opener)?;
-    opener.three_axes = args.target.names_three_axes(reference.as_ref());
+    let (opener, reference) =
+        Opener::for_target(&args.target, args.target.like.as_deref(), &args.reading, args.writing.limit)?;
     let input = match args.input.to_str().and_then(numbers::shape).filter(|_| !args.input.is_file()) {
         Some(shape) => {
             let mut header = Header::tensor(DType::F32, shape);

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::args::{ResizeArgs, spelling};
 use super::batch::Budget;
 use super::conversion::{self, Conversion};
-use super::geometry::{self, Geometry};
+use super::geometry::Geometry;
 use super::preview::{self, Slices};
 use super::report::{Record, Reporter};
 use super::source::{Opened, Opener};
@@ -52,8 +52,11 @@ impl Source<'_> {
         Ok(found)
     }
 
-    fn values(&mut self) -> Result<Values> {
-        if let Some(palette) = self.opened.header.picture().and_then(|picture| picture.palette.as_ref()) {
+    /// With `expanded`, a palette's colours count and not its indices.
+    fn values(&mut self, expanded: bool) -> Result<Values> {
+        if let Some(palette) =
+            self.opened.header.picture().and_then(|picture| picture.palette.as_ref()).filter(|_| expanded)
+        {
             return Ok(Values::of(self.opened.header.dtype, palette.as_flattened()));
         }
         self.survey(|data, header| {
@@ -89,13 +92,8 @@ impl Source<'_> {
 impl Job<'_> {
     pub(super) fn run(&self, reporter: &Reporter, budget: &Budget) -> Result<Record> {
         let Self { args, .. } = self;
-        let mut opener = Opener {
-            reading: &args.reading,
-            three_axes: args.target.names_three_axes(None),
-            limit: args.writing.limit,
-        };
-        let reference = geometry::reference(self.like, &opener)?;
-        opener.three_axes = args.target.names_three_axes(reference.as_ref());
+        let (opener, reference) =
+            Opener::for_target(&args.target, self.like, &args.reading, args.writing.limit)?;
         let input = Input::open(self.input)?;
         let first = opener.open(&input, 1)?;
         let (format, original) = (self.format.unwrap_or(first.format), first.header.clone());
@@ -218,7 +216,7 @@ impl Job<'_> {
         };
         recolour(&mut header, Data::stream(|_| Ok(false)));
         recolour(output, Data::stream(|_| Ok(false)));
-        let conversion = Conversion::new(args, &header, format, blends, || source.values())?;
+        let conversion = Conversion::new(args, &header, format, blends, || source.values(expands))?;
         conversion.describe(output, args, format, !blends);
         let data = recolour(&mut source.opened.header.clone(), source.take());
         Ok((header, data, conversion))

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::args::Reading;
+use super::args::{Reading, TargetArgs};
 use super::{destination, layout};
 use crate::format::{self, Data, Format, Header, Input};
-use crate::problem::refuse;
+use crate::problem::{quoted, refuse};
 
 pub(super) struct Opened {
     pub header: Header,
@@ -25,7 +25,25 @@ pub(super) struct Opener<'a> {
     pub limit: usize,
 }
 
-impl Opener<'_> {
+impl<'a> Opener<'a> {
+    /// Also reads the header of the `like` file, since that can be what names three axes.
+    pub(super) fn for_target(
+        target: &TargetArgs,
+        like: Option<&Path>,
+        reading: &'a Reading,
+        limit: usize,
+    ) -> Result<(Self, Option<Header>)> {
+        let opener = Self { reading, three_axes: target.names_three_axes(None), limit };
+        let Some(path) = like else { return Ok((opener, None)) };
+        let (mut header, _) = opener.open_companion(path)?;
+        if header.is_tensor() {
+            let named = reading.layout.as_deref().filter(|layout| layout.len() == header.batch.len());
+            layout::assign(&mut header, named, opener.three_axes)
+                .with_context(|| format!("in the reference {}", quoted(path)))?;
+        }
+        Ok((Self { three_axes: target.names_three_axes(Some(&header)), ..opener }, Some(header)))
+    }
+
     pub(super) fn open(&self, input: &Input, reduction: usize) -> Result<Opened> {
         let format::Source { mut header, mut data, format, held_whole } = format::open(input, reduction)?;
         let mut orientation = None;

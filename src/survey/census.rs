@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashSet;
 
+use super::NEARLY_WHOLE;
 use super::runs::{Key, key, label_bytes, runs};
 use crate::format::Header;
 use crate::sample::{DType, with_type};
@@ -14,12 +15,18 @@ const MOST_LABELS: usize = 1 << 20;
 pub(crate) struct Census {
     dtype: DType,
     unit: usize,
+    scaling: Option<[f64; 2]>,
     labels: Mutex<FxHashSet<Key>>,
 }
 
 impl Census {
     pub(crate) fn new(header: &Header) -> Self {
-        Self { dtype: header.dtype, unit: label_bytes(header), labels: Mutex::default() }
+        Self {
+            dtype: header.dtype,
+            unit: label_bytes(header),
+            scaling: header.scaling(),
+            labels: Mutex::default(),
+        }
     }
 
     pub(crate) fn count(&self, samples: &[u8]) {
@@ -47,9 +54,14 @@ impl Census {
         let labels = self.labels.lock().unwrap_or_else(PoisonError::into_inner);
         let mut labels: Vec<_> = labels.iter().map(|key| key.to_le_bytes()).collect();
         labels.sort_by(|a, b| self.dtype.value(a).total_cmp(&self.dtype.value(b)).then(a.cmp(b)));
-        let text = |bytes: &[u8]| match self.dtype.value(bytes) {
-            0.0 => "0".to_owned(),
-            _ => with_type!(self.dtype, T => bytemuck::pod_read_unaligned::<T>(bytes).to_string()),
+        let [slope, intercept] = self.scaling.unwrap_or([1.0, 0.0]);
+        let text = |bytes: &[u8]| match self.dtype.value(bytes) * slope + intercept {
+            _ if self.scaling.is_none() && !self.dtype.is_float() => {
+                with_type!(self.dtype, T => bytemuck::pod_read_unaligned::<T>(bytes).to_string())
+            }
+            // A scale factor leaves labels only nearly whole. Adding 0 drops the sign of a zero.
+            real if (real - real.round()).abs() <= NEARLY_WHOLE => (real.round() + 0.0).to_string(),
+            real => (real as f32).to_string(),
         };
         labels.iter().map(|label| label[..self.unit].chunks(self.dtype.size()).map(text).collect()).collect()
     }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::NEARLY_WHOLE;
 use super::runs::{Key, key, label_bytes, runs};
 use crate::format::Header;
 
@@ -134,7 +135,7 @@ impl<'a> Evidence<'a> {
     fn is_whole(&self, stored: f64) -> bool {
         let (value, slack) = (
             self.real(stored),
-            self.header.scaling().map_or(0.0, |[slope, _]| (0.51 * slope.abs()).min(0.05)),
+            self.header.scaling().map_or(0.0, |[slope, _]| (0.51 * slope.abs()).min(NEARLY_WHOLE)),
         );
         value == value as i64 as f64 || value.is_nan() || (value - value.round()).abs() <= slack
     }

@@ -16,6 +16,8 @@ pub(crate) use values::Values;
 use crate::format::{Data, Header};
 use crate::memory::Buffer;
 
+/// How far from a whole number a label may be after scaling.
+const NEARLY_WHOLE: f64 = 0.05;
 const STEP_BYTES: usize = 64 << 10;
 /// Up to this much of a stream is kept to be used again. Past it, the file is decoded anew.
 const REPLAY_BYTES: usize = 48 << 20;

@@ -89,6 +89,19 @@ fn labels_are_not_invented_and_lost_ones_are_named() {
 }
 
 #[test]
+fn lost_labels_are_named_by_their_real_values() {
+    let folder = Folder::new();
+    folder.ok("resize @volumes/labels.nii.gz plain.nii --scale 1 --dtype i16");
+    folder.patch("plain.nii", "scaled.nii", 112, &2f32.to_le_bytes());
+    for output in ["small.nii", "small.npy"] {
+        assert_eq!(
+            folder.json(&format!("resize scaled.nii {output} --scale 0.3"))["lost_labels"].to_string(),
+            "[154]"
+        );
+    }
+}
+
+#[test]
 fn a_mask_returns_to_its_grid_from_nifti_or_npy() {
     let folder = Folder::new();
     let original = "@volumes/labels.nii.gz";
