@@ -20,8 +20,8 @@ use crate::error::Result;
 use crate::plan::{Axis, Table};
 use crate::sample::{DType, with_type};
 
-/// Wider rows are cut into strips of about this many samples, so that the ring stays in cache.
-const STRIP_SAMPLES: usize = 3072;
+/// Wider rows are cut into strips of about this many samples; fewer for taller batches.
+const STRIP_SAMPLES: usize = 16384;
 /// Each rounded weight can move a u8 result by 1/128. With this many, it stays within a half.
 const MOST_PAIRED_TAPS: usize = 48;
 
@@ -215,7 +215,6 @@ impl<F: Real> Blend<F> {
     }
 
     /// Loads a batch of rows and resizes their width.
-
     fn load_across(
         &self,
         input: &Rows,
@@ -385,7 +384,8 @@ fn cut_strips<F: Real>(
     channels: usize,
     lanes: usize,
 ) -> Vec<Strip<F>> {
-    let count = (width.inputs().max(width.outputs()) * channels).div_ceil(STRIP_SAMPLES);
+    let most = if strategy == Some(Strategy::Transpose) { STRIP_SAMPLES / 4 } else { STRIP_SAMPLES };
+    let count = (width.inputs().max(width.outputs()) * channels).div_ceil(most);
     // Whole blocks of vectors where pixels are small; enough pixels to outweigh the overlap.
     let pixels =
         width.outputs().div_ceil(count).next_multiple_of((64 / channels).next_power_of_two().max(16));

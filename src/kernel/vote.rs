@@ -36,7 +36,12 @@ impl<const N: usize> Ballots<'_, N> {
     fn for_each(self, mut count: impl FnMut([u8; N], f64)) {
         for tap in self.taps {
             let at = tap.index as usize * self.labels_in_pixel + self.channel;
-            self.sources.iter().flatten().for_each(|(row, weight)| count(row[at], weight * tap.weight));
+            for [a, b, c, d] in self.sources {
+                count(a.0[at], a.1 * tap.weight);
+                count(b.0[at], b.1 * tap.weight);
+                count(c.0[at], c.1 * tap.weight);
+                count(d.0[at], d.1 * tap.weight);
+            }
         }
     }
 
@@ -44,10 +49,13 @@ impl<const N: usize> Ballots<'_, N> {
     #[inline(always)]
     fn support(self, label: [u8; N]) -> (f64, [u8; N]) {
         let (mut sum, mut other) = (0.0, label);
-        self.for_each(|ballot, weight| {
-            sum += f64::from_bits(weight.to_bits() & u64::from(ballot == label).wrapping_neg());
-            other = std::hint::select_unpredictable(ballot == label, other, ballot);
-        });
+        self.for_each(
+            #[inline(always)]
+            |ballot, weight| {
+                sum += f64::from_bits(weight.to_bits() & u64::from(ballot == label).wrapping_neg());
+                other = std::hint::select_unpredictable(ballot == label, other, ballot);
+            },
+        );
         (sum, other)
     }
 }
