@@ -102,7 +102,7 @@ impl<F: Real> Across<F> {
                 let row = |row: usize| {
                     bytemuck::cast_slice(&batch.from[row.min(batch.rows.max(1) - 1) * batch.from_stride..])
                 };
-                permutes.run(level, &[0, 1, 2, 3].map(row)[..batch.rows], 0, batch.to, batch.to_stride);
+                permutes.run(level, &[0, 1, 2, 3].map(row)[..batch.rows], batch.to, batch.to_stride);
             }
             Self::Transpose(runs) => dispatch!(level, simd => runs.run_transposed(simd, batch, tiles)),
             Self::Runs(runs) => {

@@ -239,7 +239,7 @@ impl<F: Real> Blend<F> {
                 *from = copy;
             }
         }
-        permutes.run(self.level, &from[..rows.len()], permute::ROWS * input.stride(), to, self.done_stride);
+        permutes.run(self.level, &from[..rows.len()], to, self.done_stride);
     }
 
     /// Finishes a batch of filtered rows and rounds them into the output.

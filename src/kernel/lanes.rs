@@ -213,17 +213,3 @@ pub(crate) fn level() -> Level {
 pub(super) fn recast<S: Simd, From: SimdBase<S>, To: SimdBase<S>>(simd: S, vector: From) -> To {
     To::from_bytes(To::ByteVector::from_slice(simd, vector.to_bytes().as_slice()))
 }
-
-/// Starts loading the cache line `at` bytes from the start of `slice`, which may be past its end.
-/// The hardware's own prefetcher stops at every page and at every turn to another row.
-#[inline(always)]
-#[allow(unsafe_code, unused_variables)]
-pub(super) fn prefetch<T>(slice: &[T], at: usize) {
-    // SAFETY: every x86-64 CPU has SSE, and a prefetch accepts any address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(
-            slice.as_ptr().cast::<i8>().wrapping_add(at),
-        );
-    }
-}

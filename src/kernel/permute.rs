@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::lanes::{Real, Vector, permute, prefetch, recast};
+use super::lanes::{Real, Vector, permute, recast};
 use super::windows::windows;
 use crate::plan::Table;
 use crate::sample::DType;
@@ -67,6 +67,8 @@ pub(super) struct Permutes<F> {
     step_bytes: usize,
     /// Whether each load serves two steps.
     shares_loads: bool,
+    /// The steps of every group, where they are so few that the loop over them would cost as much.
+    fixed_steps: Option<usize>,
     /// For integers, a bit for each byte of a vector that is kept; the others are zeroed.
     kept_bytes: u64,
     bytes_read: usize,
@@ -105,14 +107,17 @@ impl<F: Real> Permutes<F> {
         };
         // Loads that straddle cache lines cost enough to be worth a few idle lanes.
         let shares_loads = spare(2) < vector_bytes / size && 5 * count(2) <= 7 * count(1);
+        let steps = table.span().div_ceil(taps_in_lane);
+        let fixed_steps = (steps == 1 || steps == 2 && shares_loads).then_some(steps);
         for mut window in windows(&sources, size, size_of::<F>(), lanes, spare(1 + usize::from(shares_loads)))
         {
             if lane == Lane::Pair {
                 window.bytes.iter_mut().skip(2).step_by(4).for_each(|second| *second += pixel_bytes as u8);
             }
             let start = patterns.len();
-            patterns.resize(start + lanes, F::default());
-            bytemuck::cast_slice_mut(&mut patterns[start..]).copy_from_slice(&window.bytes[..vector_bytes]);
+            patterns.resize(start + (1 + fixed_steps.unwrap_or(0)) * lanes, F::default());
+            bytemuck::cast_slice_mut(&mut patterns[start..start + lanes])
+                .copy_from_slice(&window.bytes[..vector_bytes]);
             for (place, (first, taps)) in pixels.by_ref().take(window.outputs.len()).enumerate() {
                 let vector =
                     |index: u32| start + (1 + ((index as usize - first) >> (taps_in_lane - 1))) * lanes;
@@ -157,6 +162,7 @@ impl<F: Real> Permutes<F> {
             patterns,
             lane,
             shares_loads,
+            fixed_steps,
             step_bytes: taps_in_lane * pixel_bytes,
             kept_bytes: 0x1111_1111_1111_1111 * kept_in_lane,
             bytes_read,
@@ -168,38 +174,34 @@ impl<F: Real> Permutes<F> {
         self.bytes_read
     }
 
-    /// Resizes at most `ROWS` rows. Each row of `to` has room for a vector past its samples. The
-    /// rows that come next lie `ahead` bytes on.
-    pub(super) fn run(&self, level: Level, from: &[&[u8]], ahead: usize, to: &mut [F], stride: usize) {
+    /// Resizes at most `ROWS` rows. Each row of `to` has room for a vector past its samples.
+    pub(super) fn run(&self, level: Level, from: &[&[u8]], to: &mut [F], stride: usize) {
         // The lane is spelled out in each arm, so that the compiler makes a loop for each.
         match self.lane {
             Lane::Pair if size_of::<F>() == 4 => {
-                dispatch!(level, simd => self.run_with(simd, Lane::Pair, from, ahead, to, stride))
+                dispatch!(level, simd => self.run_with(simd, Lane::Pair, from, to, stride))
             }
             Lane::Integer(of) if size_of::<F>() == 4 => {
-                dispatch!(level, simd => self.run_with(simd, Lane::Integer(of), from, ahead, to, stride))
+                dispatch!(level, simd => self.run_with(simd, Lane::Integer(of), from, to, stride))
             }
-            _ => dispatch!(level, simd => self.run_with(simd, Lane::Real, from, ahead, to, stride)),
+            _ => dispatch!(level, simd => self.run_with(simd, Lane::Real, from, to, stride)),
         }
     }
 
     #[inline(always)]
-    fn run_with<S: Simd>(
-        &self,
-        simd: S,
-        lane: Lane,
-        from: &[&[u8]],
-        ahead: usize,
-        to: &mut [F],
-        stride: usize,
-    ) {
+    fn run_with<S: Simd>(&self, simd: S, lane: Lane, from: &[&[u8]], to: &mut [F], stride: usize) {
         let mut to = to.chunks_exact_mut(stride);
         let mut next = || to.next().expect("a batch has room for its rows");
         if let Ok(from) = <[_; ROWS]>::try_from(from) {
-            self.run_rows(simd, lane, from, ahead, [next(), next(), next(), next()]);
+            let to = [next(), next(), next(), next()];
+            match self.fixed_steps {
+                Some(1) => self.run_rows(simd, lane, Some(1), from, to),
+                Some(_) => self.run_rows(simd, lane, Some(2), from, to),
+                None => self.run_rows(simd, lane, None, from, to),
+            }
         } else {
             for from in from {
-                self.run_rows(simd, lane, [from], ahead, [next()]);
+                self.run_rows(simd, lane, None, [from], [next()]);
             }
         }
     }
@@ -209,25 +211,26 @@ impl<F: Real> Permutes<F> {
         &self,
         simd: S,
         lane: Lane,
+        fixed_steps: Option<usize>,
         from: [&[u8]; N],
-        ahead: usize,
-        mut to: [&mut [F]; N],
+        to: [&mut [F]; N],
     ) {
         let (lanes, width) = (Vector::<F, S>::LEN, S::u8s::LEN);
         let zero = Vector::<F, S>::splat(simd, F::default());
         let kept = S::mask8s::from_bitmask(simd, self.kept_bytes);
         let (step_bytes, patterns) = (self.step_bytes, &self.patterns[..]);
-        let fewest_shared = if self.shares_loads { 2 * lanes } else { usize::MAX };
+        let fewest_shared = if fixed_steps.is_some() || self.shares_loads { 2 * lanes } else { usize::MAX };
         // Equal lengths let one bounds check serve all rows.
         let (len, stride) = (self.bytes_read, to[0].len());
-        let from = from.map(|row| &row[..len]);
+        let (from, mut to) = (from.map(|row| &row[..len]), to.map(|row| &mut row[..stride]));
         for group in &self.groups {
-            let (start, steps, place) = (group.pattern as usize, group.steps as usize, group.to as usize);
-            let pattern = &patterns[start..start + (steps + 1) * lanes];
+            let (start, steps, place) =
+                (group.pattern as usize, fixed_steps.unwrap_or(group.steps as usize), group.to as usize);
+            let pattern = &patterns[start..][..(steps + 1) * lanes];
             let bytes = recast::<S, _, S::u8s>(simd, Vector::<F, S>::from_slice(simd, &pattern[..lanes]));
             let mut sums = [zero; N];
             let (mut at, mut weights) = (group.from as usize, &pattern[lanes..]);
-            from.iter().for_each(|row| prefetch(row, at + ahead));
+
             while weights.len() >= fewest_shared.max(2 * lanes) {
                 for (sum, row) in sums.iter_mut().zip(from) {
                     let window = S::u8s::from_slice(simd, &row[at..at + width]);
@@ -262,7 +265,7 @@ impl<F: Real> Permutes<F> {
                 if lane == Lane::Pair {
                     sum = recast(simd, recast::<S, _, S::i32s>(simd, sum).to_float::<S::f32s>());
                 }
-                sum.store_slice(&mut row[..stride][place..place + lanes]);
+                sum.store_slice(&mut row[place..place + lanes]);
             }
         }
     }

@@ -33,10 +33,6 @@ impl<'a> Rows<'a> {
         Self { chunks, first, chunk_shift: chunk_rows.ilog2(), slot_mask: chunk_rows - 1, stride, skip: 0 }
     }
 
-    pub(super) fn stride(&self) -> usize {
-        self.stride
-    }
-
     /// The same rows, less their first `bytes`.
     pub(super) fn skipping(self, bytes: usize) -> Self {
         Self { skip: bytes, ..self }

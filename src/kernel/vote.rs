@@ -193,10 +193,20 @@ impl Kernel for Vote {
                     taps.map(|tap| (&input.row(base + tap.index as usize)[..len], near.weight * tap.weight)),
                 );
             }
-            let Some(((first, _), others)) = sources.split_first() else { continue };
+            let [near_depth, near_height] = self.nearest.tables();
+            let nearest_slice = first_slice + near_depth.first(slice % depth.outputs());
+            let nearest = &input.row(nearest_slice * height.inputs() + near_height.first(y))[..len];
             changes.fill(0);
-            mark_changes(changes, first, &first[pixel_bytes..]);
-            others.iter().for_each(|(other, _)| mark_changes(changes, first, other));
+            mark_changes(changes, nearest, &nearest[pixel_bytes..]);
+            // Where rows with half of the weight agree with the nearest, the others cannot outvote it.
+            sources.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+            let mut weighed = 0.0;
+            for &(source, weight) in &sources {
+                if weighed < 0.5 && !std::ptr::eq(source, nearest) {
+                    mark_changes(changes, nearest, source);
+                }
+                weighed += weight;
+            }
             (self.recount)(self, &sources, changes, output);
         }
         Ok(())
