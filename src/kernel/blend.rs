@@ -20,8 +20,10 @@ use crate::error::Result;
 use crate::plan::{Axis, Table};
 use crate::sample::{DType, with_type};
 
-/// Wider rows are cut into strips of about this many samples; fewer for taller batches.
-const STRIP_SAMPLES: usize = 16384;
+/// Wider rows are cut into strips of about this many samples, which pass through the cache together.
+const STRIP_SAMPLES: usize = 4096;
+/// Strips that move down the rows together, so that the input is still read in long runs.
+const STRIPS_ABREAST: usize = 16;
 /// Each rounded weight can move a u8 result by 1/128. With this many, it stays within a half.
 const MOST_PAIRED_TAPS: usize = 48;
 
@@ -153,7 +155,7 @@ impl<F: Real> Blend<F> {
     fn work<'a>(&self, scratch: &'a mut Scratch) -> Result<Work<'a, F>> {
         let (wide, done) = (self.batch * self.wide_stride, self.batch * self.done_stride);
         let ring = match self.route {
-            Route::WidthFirst => self.ring_slots * self.done_stride,
+            Route::WidthFirst => self.strips.len().min(STRIPS_ABREAST) * self.ring_slots * self.done_stride,
             Route::HeightFirstFromRing => self.ring_slots * self.wide_stride,
             Route::WidthOnly | Route::HeightFirst => 0,
         };
@@ -219,12 +221,12 @@ impl<F: Real> Blend<F> {
         &self,
         input: &Rows,
         strip: &Strip<F>,
-        across: &Across<F>,
         rows: Range<usize>,
         staging: &mut Staging<F>,
         to: &mut [F],
     ) {
         let Staging { wide, tiles, spare } = staging;
+        let Some(across) = &strip.across else { return self.load(input, strip, rows, to, spare) };
         let Some(permutes) = across.permutes().filter(|_| self.reads_input) else {
             self.load(input, strip, rows.clone(), wide, spare);
             return across.run(self.level, self.batch_of(wide, to, rows.len()), tiles);
@@ -261,51 +263,78 @@ impl<F: Real> Blend<F> {
     fn width_first(
         &self,
         input: &Rows,
-        strip: &Strip<F>,
-        across: &Across<F>,
+        strips: &[Strip<F>],
+        rows: Range<usize>,
+        output: &mut [u8],
         work: &mut Work<F>,
-        mut to: Destination,
     ) {
-        let needed = self.height.repeated_reach(to.rows.clone());
-        let (mut loaded, mut pending) = (needed.start, to.rows.clone());
+        let (needed, stride) = (self.height.repeated_reach(rows.clone()), output.len() / rows.len());
+        let (mut loaded, mut pending) = (needed.start, rows.clone());
         while !pending.is_empty() {
             let batch = loaded..(loaded + self.batch).min(needed.end);
-
-            let slots = &mut work.ring[(loaded - needed.start) % self.ring_slots * self.done_stride..];
-            self.load_across(input, strip, across, batch.clone(), &mut work.staging, slots);
+            let slot = (loaded - needed.start) & (self.ring_slots - 1);
             loaded = batch.end;
-
             let ready = pending.start..self.height.first_unserved(pending.clone(), loaded);
             pending.start = ready.end;
-            let ring = bytemuck::cast_slice(work.ring);
-            let ring = Rows::ring(&ring, needed.start, self.done_stride * size_of::<F>(), self.ring_slots);
-            if self.treatment.finishes() || self.height.span() > MOST_TERMS {
-                for rows in batches(ready, self.batch) {
-                    let sums = Destination::scratch(
-                        work.done,
-                        self.done_stride,
-                        rows.clone(),
-                        strip.outputs.len() * self.channels,
-                    );
-                    sum_rows::<F, F, F>(self.level, self.along_height(), &ring, sums);
-                    self.store(work.done, self.done_stride, strip, to.part(rows));
+            for (strip, ring) in strips.iter().zip(work.ring.chunks_mut(self.ring_slots * self.done_stride)) {
+                let (input, mut to) = self.columns(strip, input, rows.clone(), output, stride);
+                self.load_across(
+                    &input,
+                    strip,
+                    batch.clone(),
+                    &mut work.staging,
+                    &mut ring[slot * self.done_stride..],
+                );
+                let ring = bytemuck::cast_slice(ring);
+                let ring =
+                    Rows::ring(&ring, needed.start, self.done_stride * size_of::<F>(), self.ring_slots);
+                if self.treatment.finishes() || self.height.span() > MOST_TERMS {
+                    for rows in batches(ready.clone(), self.batch) {
+                        let sums = Destination::scratch(
+                            work.done,
+                            self.done_stride,
+                            rows.clone(),
+                            strip.outputs.len() * self.channels,
+                        );
+                        sum_rows::<F, F, F>(self.level, self.along_height(), &ring, sums);
+                        self.store(work.done, self.done_stride, strip, to.part(rows));
+                    }
+                } else if !ready.is_empty() {
+                    (self.narrow)(self.level, self.along_height(), &ring, to.part(ready.clone()));
                 }
-            } else if !ready.is_empty() {
-                (self.narrow)(self.level, self.along_height(), &ring, to.part(ready));
             }
         }
+    }
+
+    /// A strip's part of the input and of the output.
+    fn columns<'a, 'b>(
+        &self,
+        strip: &Strip<F>,
+        input: &Rows<'a>,
+        rows: Range<usize>,
+        output: &'b mut [u8],
+        stride: usize,
+    ) -> (Rows<'a>, Destination<'b>) {
+        let channels = self.treatment.output_channels(self.samples.channels);
+        let bytes = &mut output[strip.outputs.start * channels * self.samples.to.size()..];
+        let to = Destination {
+            bytes,
+            stride,
+            rows,
+            len: strip.outputs.len() * channels,
+            spill: self.strips.len() == 1,
+        };
+        (input.skipping(strip.inputs.start * self.samples.channels * self.samples.from.size()), to)
     }
 
     fn width_last(&self, input: &Rows, strip: &Strip<F>, work: &mut Work<F>, mut to: Destination) {
         let len = strip.inputs.len() * self.channels;
         let mut loaded = 0;
         for rows in batches(to.rows.clone(), self.batch) {
-            if let Some(across) = strip.across.as_ref().filter(|_| self.route == Route::WidthOnly) {
-                self.load_across(input, strip, across, rows.clone(), &mut work.staging, work.done);
+            if self.route == Route::WidthOnly {
+                self.load_across(input, strip, rows.clone(), &mut work.staging, work.done);
                 self.store(work.done, self.done_stride, strip, to.part(rows));
                 continue;
-            } else if self.route == Route::WidthOnly {
-                self.load(input, strip, rows.clone(), work.staging.wide, work.staging.spare);
             } else if self.route == Route::HeightFirst {
                 let sums = Destination::scratch(work.staging.wide, self.wide_stride, rows.clone(), len);
                 (self.widen)(self.level, self.along_height(), input, sums);
@@ -353,21 +382,14 @@ impl<F: Real> Kernel for Blend<F> {
     fn run(&self, input: &Rows, rows: Range<usize>, output: &mut [u8], scratch: &mut Scratch) -> Result<()> {
         let mut work = self.work(scratch)?;
         let stride = output.len() / rows.len();
-        let channels = self.treatment.output_channels(self.samples.channels);
-        for strip in &self.strips {
-            let input = input.skipping(strip.inputs.start * self.samples.channels * self.samples.from.size());
-            let to = Destination {
-                bytes: &mut output[strip.outputs.start * channels * self.samples.to.size()..],
-                stride,
-                rows: rows.clone(),
-                len: strip.outputs.len() * channels,
-                spill: self.strips.len() == 1,
-            };
-            match &strip.across {
-                Some(across) if self.route == Route::WidthFirst => {
-                    self.width_first(&input, strip, across, &mut work, to)
-                }
-                _ => self.width_last(&input, strip, &mut work, to),
+        if self.route == Route::WidthFirst {
+            self.strips
+                .chunks(STRIPS_ABREAST)
+                .for_each(|strips| self.width_first(input, strips, rows.clone(), output, &mut work));
+        } else {
+            for strip in &self.strips {
+                let (input, to) = self.columns(strip, input, rows.clone(), output, stride);
+                self.width_last(&input, strip, &mut work, to);
             }
         }
         Ok(())
@@ -384,8 +406,7 @@ fn cut_strips<F: Real>(
     channels: usize,
     lanes: usize,
 ) -> Vec<Strip<F>> {
-    let most = if strategy == Some(Strategy::Transpose) { STRIP_SAMPLES / 4 } else { STRIP_SAMPLES };
-    let count = (width.inputs().max(width.outputs()) * channels).div_ceil(most);
+    let count = (width.inputs().max(width.outputs()) * channels).div_ceil(STRIP_SAMPLES);
     // Whole blocks of vectors where pixels are small; enough pixels to outweigh the overlap.
     let pixels =
         width.outputs().div_ceil(count).next_multiple_of((64 / channels).next_power_of_two().max(16));
