@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::error::Error;
 use crate::kernel::{Resampler, Rows, Samples, Scratch, Treatment};
 use crate::memory;
-use crate::plan::Operator;
+use crate::plan::{Device, Operator};
 use crate::sample::{Float, Sample};
 
 /// A band is at most about this much output, or twice this much input.
@@ -19,16 +19,19 @@ const SMALLEST_BAND_BYTES: usize = 64 << 10;
 /// How many combinations of direction, type and batch shape keep their weights.
 const KEPT_RESAMPLERS: usize = 4;
 
+/// Whether backward, where, and on what.
+type Use = (bool, Device, Samples);
+
 /// A resize of axes with known lengths, made by [`Resize::plan`](crate::Resize::plan).
 ///
 /// It runs on arrays of any sample type whose last axes have those lengths; the axes before them
 /// are a batch. Weights are computed on first use and kept. Work is spread over the current rayon
 /// pool, and the result does not depend on its size.
 pub struct Plan {
-    operator: Operator,
+    pub(crate) operator: Operator,
     rank: usize,
     channels_last: bool,
-    resamplers: Mutex<Vec<(bool, Samples, Arc<Resampler>)>>,
+    resamplers: Mutex<Vec<(Use, Arc<Resampler>)>>,
 }
 
 impl Plan {
@@ -99,8 +102,12 @@ impl Plan {
         self.run(&self.operator.transposed()?, grad_output, grad_input)
     }
 
-    /// Checks `shape`. Returns the result's shape, and the number of axes before the resized ones.
-    fn result_shape<D: Dimension>(&self, operator: &Operator, shape: D) -> Result<(D, usize), Error> {
+    /// Checks `shape`. Returns the result's shape, and how the kernels see such data.
+    pub(crate) fn result_of<T: Sample, D: Dimension>(
+        &self,
+        operator: &Operator,
+        shape: D,
+    ) -> Result<(D, Samples), Error> {
         let needed = self.rank + usize::from(self.channels_last);
         let first = shape.ndim().checked_sub(needed).ok_or(Error::Rank { needed, found: shape.ndim() })?;
         let with = |lengths: [usize; 3]| {
@@ -110,7 +117,9 @@ impl Plan {
         };
         let (read, written) = operator.lengths();
         require_shape(with(read).slice(), shape.slice())?;
-        Ok((with(written), first))
+        let planes = shape.slice()[..first].iter().product();
+        let channels = shape.slice()[first + self.rank..].iter().product();
+        Ok((with(written), Samples { planes, channels, colour: false, from: T::DTYPE, to: T::DTYPE }))
     }
 
     fn allocate<T: Sample, D: Dimension>(
@@ -118,7 +127,7 @@ impl Plan {
         operator: &Operator,
         input: ArrayView<T, D>,
     ) -> Result<Array<T, D>, Error> {
-        let (shape, _) = self.result_shape(operator, input.raw_dim())?;
+        let (shape, _) = self.result_of::<T, D>(operator, input.raw_dim())?;
         let mut output = zeros(shape)?;
         self.run(operator, input, output.view_mut())?;
         Ok(output)
@@ -130,7 +139,7 @@ impl Plan {
         input: ArrayView<T, D>,
         mut output: ArrayViewMut<T, D>,
     ) -> Result<(), Error> {
-        let (shape, first) = self.result_shape(operator, input.raw_dim())?;
+        let (shape, samples) = self.result_of::<T, D>(operator, input.raw_dim())?;
         require_shape(shape.slice(), output.shape())?;
         if output.is_empty() {
             return Ok(());
@@ -144,9 +153,6 @@ impl Plan {
             output.assign(&self.allocate(operator, input)?);
             return Ok(());
         };
-        let planes = shape.slice()[..first].iter().product();
-        let channels = shape.slice()[first + self.rank..].iter().product();
-        let samples = Samples { planes, channels, colour: false, from: T::DTYPE, to: T::DTYPE };
         run_bands(
             &*self.resampler(operator, samples)?,
             bytemuck::cast_slice(from),
@@ -154,16 +160,15 @@ impl Plan {
         )
     }
 
-    fn resampler(&self, operator: &Operator, samples: Samples) -> Result<Arc<Resampler>, Error> {
+    pub(crate) fn resampler(&self, operator: &Operator, samples: Samples) -> Result<Arc<Resampler>, Error> {
         let mut kept = self.resamplers.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((.., resampler)) =
-            kept.iter().find(|kept| (kept.0, kept.1) == (operator.backward, samples))
-        {
+        let wanted = (operator.backward, operator.device, samples);
+        if let Some((_, resampler)) = kept.iter().find(|kept| kept.0 == wanted) {
             return Ok(resampler.clone());
         }
         let resampler = Arc::new(Resampler::new(operator, samples, Treatment::default())?);
         kept.truncate(KEPT_RESAMPLERS - 1);
-        kept.insert(0, (operator.backward, samples, resampler.clone()));
+        kept.insert(0, (wanted, resampler.clone()));
         Ok(resampler)
     }
 }
@@ -181,7 +186,7 @@ fn require_shape(expected: &[usize], found: &[usize]) -> Result<(), Error> {
     }
 }
 
-fn zeros<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
+pub(crate) fn zeros<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
     let too_large = Error::OutOfMemory(usize::MAX);
     let len = shape.size_checked().ok_or(too_large.clone())?;
     Array::from_shape_vec(shape, memory::zeroed(len)?).map_err(|_| too_large)
@@ -191,7 +196,8 @@ fn zeros<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
 pub(crate) fn run_bands(resampler: &Resampler, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
     let rows = Rows::whole(&input, 0, resampler.input_row_bytes);
     let total = output.len() + input.len() / 2;
-    if total < 2 * SMALLEST_BAND_BYTES || rayon::current_num_threads() == 1 {
+    if total < 2 * SMALLEST_BAND_BYTES || rayon::current_num_threads() == 1 || resampler.device == Device::Gpu
+    {
         return resampler.run(&rows, 0..resampler.output_rows, output, &mut Scratch::default());
     }
     let bytes = (total / (4 * rayon::current_num_threads())).clamp(SMALLEST_BAND_BYTES, BAND_BYTES);

@@ -54,6 +54,26 @@ pub enum Error {
     /// An allocation of this many bytes failed.
     #[error("there is not enough memory for {0} more bytes")]
     OutOfMemory(usize),
+    /// The GPU was asked for in a build without the feature `gpu`.
+    #[error("this build of upsamp has no GPU support")]
+    BuiltWithoutGpu,
+    /// Neither CUDA nor wgpu found a device.
+    #[error("no GPU was found")]
+    NoGpu,
+    /// The GPU was asked for something that only the CPU does.
+    #[error("the GPU does not do {0}")]
+    NotOnGpu(&'static str),
+    /// An array, or the part of one that a single output row needs, is larger than a GPU buffer.
+    #[error("this needs a GPU buffer of {bytes} bytes, and the largest has {most}")]
+    TooLargeForGpu {
+        /// The size that is needed.
+        bytes: usize,
+        /// The size of the device's largest buffer.
+        most: usize,
+    },
+    /// The GPU or its driver reported this.
+    #[error("the GPU failed: {0}")]
+    Gpu(String),
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;

@@ -20,7 +20,8 @@
 //! ```
 //!
 //! The default feature `cli` builds the `upsamp` command and its file formats. A program that
-//! needs only arrays can turn it off.
+//! needs only arrays can turn it off. The feature `gpu` makes [`Device::Gpu`] work, and adds
+//! `GpuArray`, which keeps an array on the card between calls.
 
 // Some of the engine's options are reached from the command alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code))]
@@ -32,6 +33,8 @@ pub mod cli;
 mod error;
 #[cfg(feature = "cli")]
 mod format;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod kernel;
 mod memory;
 #[cfg(feature = "cli")]
@@ -39,6 +42,8 @@ mod pipeline;
 mod plan;
 #[cfg(feature = "cli")]
 mod problem;
+#[cfg(feature = "gpu")]
+mod resident;
 mod resize;
 mod sample;
 #[cfg(feature = "cli")]
@@ -46,7 +51,9 @@ mod survey;
 
 pub use array::Plan;
 pub use error::Error;
-pub use plan::{Coords, Mode};
+pub use plan::{Coords, Device, Mode};
+#[cfg(feature = "gpu")]
+pub use resident::GpuArray;
 pub use resize::Resize;
 pub use sample::{Float, Sample};
 pub use {half, ndarray};

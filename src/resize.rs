@@ -2,7 +2,7 @@
 
 use crate::array::Plan;
 use crate::error::Error;
-use crate::plan::{Coords, Mode, Operator, Target};
+use crate::plan::{Coords, Device, Mode, Operator, Target};
 
 /// A target and the settings that go with it.
 ///
@@ -23,11 +23,19 @@ pub struct Resize {
     coords: Coords,
     antialias: bool,
     channels_last: bool,
+    device: Device,
 }
 
 impl Resize {
     fn to(target: Target) -> Self {
-        Self { target, mode: Mode::Auto, coords: Coords::HalfPixel, antialias: false, channels_last: false }
+        Self {
+            target,
+            mode: Mode::Auto,
+            coords: Coords::HalfPixel,
+            antialias: false,
+            channels_last: false,
+            device: Device::Cpu,
+        }
     }
 
     /// Multiplies the lengths and rounds them down, as PyTorch's `scale_factor` does.
@@ -65,6 +73,12 @@ impl Resize {
         Self { channels_last, ..self }
     }
 
+    /// Sets where the plan runs. Arrays go to the GPU and back in slabs, so they may be larger than
+    /// its memory.
+    pub fn device(self, device: Device) -> Self {
+        Self { device, ..self }
+    }
+
     /// Plans this resize for one to three axes of the given lengths.
     ///
     /// # Errors
@@ -73,6 +87,17 @@ impl Resize {
     pub fn plan(&self, lengths: &[usize]) -> Result<Plan, Error> {
         let grids = self.target.grids(lengths, self.coords, false)?;
         let operator = Operator::new(&grids, self.mode, self.antialias, false)?;
-        Ok(Plan::new(operator, lengths.len(), self.channels_last))
+        Ok(Plan::new(Operator { device: self.device, ..operator }, lengths.len(), self.channels_last))
+    }
+}
+
+impl Device {
+    /// Opens the device, and returns its name.
+    ///
+    /// # Errors
+    ///
+    /// If there is no GPU, or this build lacks the feature `gpu`.
+    pub fn name(self) -> Result<&'static str, Error> {
+        crate::kernel::device_name(self)
     }
 }

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, value_parser};
 
 use super::numbers::{self, List, Range};
 use crate::format::Format;
-use crate::plan::{Coords, Mode};
+use crate::plan::{Coords, Device, Mode};
 use crate::sample::DType;
 
 const EXAMPLES: &str = "\
@@ -147,6 +147,9 @@ pub(super) struct TargetArgs {
     /// The same as --coords align-corners
     #[arg(long, hide_short_help = true)]
     pub align_corners: bool,
+    /// Where to filter
+    #[arg(long, default_value = "cpu", ignore_case = true, hide_short_help = true)]
+    pub device: Device,
 }
 
 const MODES: &str = "\

@@ -76,6 +76,7 @@ pub(super) fn run(args: &ResizeArgs, reporter: &Reporter) -> Result<()> {
     format
         .map_or(Ok(()), |format| conversion::check_flags(args, format, None))
         .map_err(|error| error.context(Usage))?;
+    args.target.device.name()?;
     let Some((input, output)) = paths else {
         return run_many(args, args.out_dir.as_deref().unwrap_or(Path::new(".")), reporter);
     };

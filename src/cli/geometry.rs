@@ -221,8 +221,11 @@ fn lengths_like(header: &Header, reference: &Header) -> Vec<usize> {
 }
 
 impl Geometry {
-    pub(super) fn operator(&self, mode: Mode, antialias: bool) -> Result<Operator> {
-        Ok(Operator::new(&self.grids, mode, antialias, self.in_world)?)
+    pub(super) fn operator(&self, mode: Mode, target: &TargetArgs) -> Result<Operator> {
+        Ok(Operator {
+            device: target.device,
+            ..Operator::new(&self.grids, mode, target.antialias, self.in_world)?
+        })
     }
 
     /// The number of positions in one plane that lie outside the input.

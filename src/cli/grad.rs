@@ -20,7 +20,7 @@ use crate::format::output::Output;
 use crate::format::{self, Data, Encoding, Form, Format, Header, Input, Picture, Pump};
 use crate::kernel::{Resampler, Samples, Treatment};
 use crate::pipeline::Pipeline;
-use crate::plan::{Method, Mode, Operator};
+use crate::plan::{Device, Method, Mode, Operator};
 use crate::problem::{quoted, refuse};
 use crate::sample::DType;
 use crate::survey::Values;
@@ -41,7 +41,10 @@ pub(super) fn run(args: &GradArgs, reporter: &Reporter) -> Result<Record> {
         misuse!("{} cannot hold a gradient", format.name(); "write .npy, .nii or .tif, or .png for a picture of it");
     } else if args.target.mode.mode() == Mode::Label {
         misuse!("--mode label has no gradient"; "choose another mode, such as linear or nearest-exact");
+    } else if args.target.device == Device::Gpu && (args.check || args.mask.is_some()) {
+        misuse!("--check and --mask run on the CPU only"; "leave out --device gpu");
     }
+    args.target.device.name()?;
     let inputs = Inputs::new(
         [&args.input].into_iter().chain(&args.grad_output).chain(&args.mask).chain(&args.target.like),
     );
@@ -79,7 +82,7 @@ fn of_resize(
     destination::check_limit("forward output", &geometry.output, args.writing.limit)?;
     let (given, data) = grad_output(args, &geometry.output, opener)?;
     let header = gradient_header(input, given.dtype);
-    let forward = geometry.operator(args.target.mode.mode(), args.target.antialias)?;
+    let forward = geometry.operator(args.target.mode.mode(), &args.target)?;
     let resampler = |operator: &Operator, planes, channels, from, to| {
         Resampler::new(operator, Samples { planes, channels, colour: false, from, to }, Treatment::default())
     };
@@ -87,6 +90,7 @@ fn of_resize(
     let name =
         if args.target.mode.mode() == Mode::Auto { "linear".to_owned() } else { spelling(args.target.mode) };
     record.note("mode", name.as_str(), format!("backward of {name}"));
+    record.note_device(args.target.device)?;
     if input.picture().is_some_and(|picture| picture.has_alpha) {
         record.detail("alpha", "straight", "this is the gradient of the plain per-channel operator (--alpha straight), not of alpha weighting".to_owned());
     }

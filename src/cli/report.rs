@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use super::Usage;
 use crate::format::Header;
 use crate::pipeline::Inspect;
+use crate::plan::Device;
 use crate::problem::{Problem, from_panic, path_text, printable, quoted};
 
 const PROGRESS_DELAY: Duration = Duration::from_secs(1);
@@ -63,6 +64,14 @@ impl Record {
     pub(super) fn note(&mut self, key: &str, value: impl Into<Value>, text: impl AsRef<str>) {
         self.set(key, value);
         self.summary = format!("{}, {}", self.summary, text.as_ref());
+    }
+
+    /// Names a GPU, since a software one can stand in for a card.
+    pub(super) fn note_device(&mut self, device: Device) -> Result<()> {
+        if device != Device::Cpu {
+            self.note("device", device.name()?, format!("on {}", device.name()?));
+        }
+        Ok(())
     }
 
     pub(super) fn detail(&mut self, key: &str, value: impl Into<Value>, text: String) {
@@ -240,6 +249,15 @@ fn fix(error: &anyhow::Error) -> Option<String> {
     ) {
         (Some(crate::Error::OutOfMemory(_)), _) | (_, Some(ErrorKind::OutOfMemory)) => {
             "allow more memory, or use fewer --threads"
+        }
+        (Some(crate::Error::BuiltWithoutGpu), _) => {
+            "install it with --features gpu, or leave out --device gpu"
+        }
+        (Some(crate::Error::NoGpu), _) => {
+            "install the card's CUDA toolkit or Vulkan driver, or leave out --device gpu"
+        }
+        (Some(crate::Error::NotOnGpu(_) | crate::Error::TooLargeForGpu { .. } | crate::Error::Gpu(_)), _) => {
+            "leave out --device gpu"
         }
         (Some(crate::Error::AxisTooLong(_)), _) => "choose a smaller target",
         (_, Some(ErrorKind::NotFound | ErrorKind::NotADirectory)) => {

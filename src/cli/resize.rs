@@ -15,9 +15,9 @@ use super::source::{Opened, Opener};
 use super::{destination, layout};
 use crate::format::output::Output;
 use crate::format::{self, Data, Encoding, Format, Header, Input, flipped_axes};
-use crate::kernel::Samples;
+use crate::kernel::{Samples, check_device};
 use crate::pipeline::Pipeline;
-use crate::plan::{Grid, Method, Mode};
+use crate::plan::{Device, Grid, Method, Mode};
 use crate::problem::refuse;
 use crate::survey::{self, Census, Values, Verdict};
 
@@ -126,6 +126,9 @@ impl Job<'_> {
                 .survey(|data, header| survey::judge(data, header, named == Mode::Auto && !has_jpeg))?;
         }
         let mode = if verdict.is_label_map { Mode::Label } else { named };
+        if verdict.is_label_map && args.target.device == Device::Gpu {
+            refuse!("it is a label map, and the GPU does not do label mode"; "leave out --device gpu, or use --mode nearest-exact");
+        }
         let blends = mode.method() == Method::Blend && !geometry.grids.iter().all(Grid::is_identity);
         let (header, data, conversion) =
             self.convert(&mut source, &mut geometry.output, format, mode, blends)?;
@@ -136,9 +139,7 @@ impl Job<'_> {
 
         let mut record = Record::of(&original, &written, args.writing.dry_run);
         self.explain(&mut record, &source, &geometry, mode, verdict.few_values.filter(|_| blends));
-        if args.writing.dry_run {
-            return Ok(record);
-        }
+        record.note_device(args.target.device)?;
         let samples = Samples {
             planes: header.planes(),
             channels: header.channels,
@@ -146,7 +147,12 @@ impl Job<'_> {
             from: header.dtype,
             to: written.dtype,
         };
-        let operator = geometry.operator(mode, args.target.antialias)?;
+        let operator = geometry.operator(mode, &args.target)?;
+        check_device(&operator, samples)?;
+        if args.writing.dry_run {
+            return Ok(record);
+        }
+
         let data = geometry.reorder.iter().fold(data, |data, reorder| reorder.apply(data, header.dtype));
         let census = (mode == Mode::Label && conversion.is_exact())
             .then(|| Arc::new([&header, &geometry.output].map(Census::new)));

@@ -179,7 +179,8 @@ impl<F: Real> Blend<F> {
 
     /// Loads rows of the data as it is after the depth pass, ready for filtering.
     fn load(&self, input: &Rows, strip: &Strip<F>, rows: Range<usize>, to: &mut [F], spare: &mut [F]) {
-        let (len, height) = (strip.inputs.len() * self.samples.channels, self.height.inputs());
+        let (len, height) =
+            (strip.inputs.len() * self.treatment.input_channels(self.samples.channels), self.height.inputs());
         if !self.treatment.prepares() {
             let pass = Pass { table: &self.depth, inner: height, gain: 1.0 };
             return (self.widen)(
@@ -324,7 +325,8 @@ impl<F: Real> Blend<F> {
             len: strip.outputs.len() * channels,
             spill: self.strips.len() == 1,
         };
-        (input.skipping(strip.inputs.start * self.samples.channels * self.samples.from.size()), to)
+        let pixel_bytes = self.treatment.input_channels(self.samples.channels) * self.samples.from.size();
+        (input.skipping(strip.inputs.start * pixel_bytes), to)
     }
 
     fn width_last(&self, input: &Rows, strip: &Strip<F>, work: &mut Work<F>, mut to: Destination) {

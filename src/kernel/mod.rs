@@ -7,6 +7,8 @@
 mod across;
 mod blend;
 mod lanes;
+#[cfg(feature = "gpu")]
+mod offload;
 mod permute;
 mod pick;
 #[cfg(feature = "cli")]
@@ -30,9 +32,9 @@ pub(crate) use srgb::Srgb;
 use treat::Stage;
 pub(crate) use treat::Treatment;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::Buffer;
-use crate::plan::{Method, Operator, Table};
+use crate::plan::{Device, Method, Operator, Table, rows_read};
 use crate::sample::DType;
 use {blend::Blend, pick::Pick, vote::Vote};
 
@@ -66,7 +68,9 @@ pub(crate) struct Resampler {
     kernel: Box<dyn Kernel>,
     /// Follows a kernel that only copies, where the type or the values must change too.
     conversion: Option<Box<Resampler>>,
-    resizes_depth: bool,
+    pub device: Device,
+    #[cfg(feature = "gpu")]
+    pub chain: Option<std::sync::Arc<crate::gpu::Chain>>,
     pub input_rows: usize,
     pub input_row_bytes: usize,
     pub output_rows: usize,
@@ -85,8 +89,12 @@ impl Resampler {
         samples: Samples,
         treatment: &Treatment,
     ) -> Result<Option<[Self; 2]>> {
-        let Some([first, second]) = operator.split().filter(|_| !treatment.skip_nan) else { return Ok(None) };
-        let between = if needs_f64(operator, samples) { DType::F64 } else { DType::F32 };
+        let Some([first, second]) = operator.split() else { return Ok(None) };
+        let between = if operator.device == Device::Cpu && needs_f64(operator, samples) {
+            DType::F64
+        } else {
+            DType::F32
+        };
         let stage = |stage: Stage| Treatment { stage, ..treatment.clone() };
         let first = Self::new(&first, Samples { to: between, ..samples }, stage(Stage::First))?;
         Ok(Some([first, Self::new(&second, Samples { from: between, ..samples }, stage(Stage::Second))?]))
@@ -94,34 +102,48 @@ impl Resampler {
 
     fn at_level(level: Level, operator: &Operator, samples: Samples, treatment: Treatment) -> Result<Self> {
         let (input, output) = operator.lengths();
-        let pixel_bytes = samples.channels * samples.from.size();
+        let pixel_bytes = treatment.input_channels(samples.channels) * samples.from.size();
         let output_row_bytes = output[2] * treatment.output_channels(samples.channels) * samples.to.size();
         let unchanged = operator.axes.iter().all(|axis| axis.grid.is_identity());
         // Values are known to fit, so integers of one size have the same bytes in either type.
         let same_bytes = samples.from == samples.to
             || samples.from.size() == samples.to.size() && !samples.from.is_float() && !samples.to.is_float();
-        let converts = !same_bytes || treatment.finishes();
+        let converts = !same_bytes || treatment.prepares() || treatment.finishes();
         let mut conversion = None;
-        let kernel: Box<dyn Kernel> = if operator.method == Method::Blend && (converts || !unchanged) {
-            match needs_f64(operator, samples) {
-                true => Box::new(Blend::<f64>::new(level, operator.tables(true)?, samples, treatment)?),
-                false => Box::new(Blend::<f32>::new(level, operator.tables(false)?, samples, treatment)?),
+        #[cfg(feature = "gpu")]
+        let mut chain = None;
+        check_device(operator, samples)?;
+        let kernel: Box<dyn Kernel> = match operator.device {
+            #[cfg(feature = "gpu")]
+            Device::Gpu => {
+                let offload = offload::Offload::new(operator, samples, &treatment)?;
+                chain = Some(offload.chain.clone());
+                Box::new(offload)
             }
-        } else {
-            if converts {
-                let identity = Operator::identity([1, 1, output[2]], Method::Blend);
-                conversion = Some(Box::new(Self::at_level(level, &identity, samples, treatment)?));
+            _ if operator.method == Method::Blend && (converts || !unchanged) => {
+                match needs_f64(operator, samples) {
+                    true => Box::new(Blend::<f64>::new(level, operator.tables(true)?, samples, treatment)?),
+                    false => Box::new(Blend::<f32>::new(level, operator.tables(false)?, samples, treatment)?),
+                }
             }
-            if operator.method == Method::Vote {
-                let [depth, height, width] = operator.axes.map(|axis| axis.nearest_table());
-                let nearest = Pick::new(level, [depth?, height?, width?], pixel_bytes)?;
-                Box::new(Vote::new(nearest, operator.tables(true)?, samples)?)
-            } else {
-                Box::new(Pick::new(level, operator.tables(false)?, pixel_bytes)?)
+            _ => {
+                if converts {
+                    let identity = Operator::identity([1, 1, output[2]], Method::Blend);
+                    conversion = Some(Box::new(Self::at_level(level, &identity, samples, treatment)?));
+                }
+                if operator.method == Method::Vote {
+                    let [depth, height, width] = operator.axes.map(|axis| axis.nearest_table());
+                    let nearest = Pick::new(level, [depth?, height?, width?], pixel_bytes)?;
+                    Box::new(Vote::new(nearest, operator.tables(true)?, samples)?)
+                } else {
+                    Box::new(Pick::new(level, operator.tables(false)?, pixel_bytes)?)
+                }
             }
         };
         Ok(Self {
-            resizes_depth: !kernel.tables()[0].is_identity(),
+            device: operator.device,
+            #[cfg(feature = "gpu")]
+            chain,
             kernel,
             conversion,
             input_rows: samples.planes * input[0] * input[1],
@@ -133,12 +155,7 @@ impl Resampler {
 
     /// The input rows that the output `rows` read. Neither end falls as `rows` moves on.
     pub(crate) fn reach(&self, rows: Range<usize>) -> Range<usize> {
-        let [depth, height] = self.kernel.tables();
-        if !self.resizes_depth {
-            return height.repeated_reach(rows);
-        }
-        let slices = depth.repeated_reach(rows.start / height.outputs()..rows.end.div_ceil(height.outputs()));
-        slices.start * height.inputs()..slices.end * height.inputs()
+        rows_read(self.kernel.tables(), rows)
     }
 
     /// About how much input a band of this many rows reads.
@@ -179,6 +196,29 @@ impl Resampler {
         )?;
         scratch.unconverted = copied;
         Ok(())
+    }
+}
+
+/// Fails where the device is missing, or cannot do this. Nothing falls back to the CPU.
+pub(crate) fn check_device(operator: &Operator, samples: Samples) -> Result<()> {
+    match operator.device {
+        Device::Cpu => Ok(()),
+        Device::Gpu if operator.method == Method::Vote => Err(Error::NotOnGpu("label mode")),
+        Device::Gpu if samples.from.needs_f64() || samples.to.needs_f64() => {
+            Err(Error::NotOnGpu("f64, nor 32- or 64-bit integers, which are computed in f64"))
+        }
+        Device::Gpu => device_name(Device::Gpu).map(drop),
+    }
+}
+
+/// Opens the device.
+pub(crate) fn device_name(device: Device) -> Result<&'static str> {
+    match device {
+        Device::Cpu => Ok("the CPU"),
+        #[cfg(feature = "gpu")]
+        Device::Gpu => Ok(&crate::gpu::Card::get()?.name),
+        #[cfg(not(feature = "gpu"))]
+        Device::Gpu => Err(Error::BuiltWithoutGpu),
     }
 }
 

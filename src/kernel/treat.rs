@@ -59,7 +59,14 @@ impl Treatment {
 
     /// Flattened grey stays grey only on a grey background, so callers give it one.
     pub(crate) fn output_channels(&self, channels: usize) -> usize {
-        channels - usize::from(self.background.is_some() && self.stage != Stage::First)
+        match self.stage {
+            Stage::First => self.working_channels(channels),
+            _ => channels - usize::from(self.background.is_some()),
+        }
+    }
+
+    pub(super) fn input_channels(&self, channels: usize) -> usize {
+        if self.stage == Stage::Second { self.working_channels(channels) } else { channels }
     }
 
     pub(super) fn prepare<F: Real>(&self, level: Level, row: &mut [F], len: usize, channels: usize) {

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::{Watch, lock};
 use crate::format::{Data, ReadAt};
-use crate::kernel::Resampler;
+use crate::kernel::{Resampler, Rows, Scratch};
 use crate::memory::Buffer;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -54,12 +54,19 @@ impl Drop for Chunk {
 
 pub(super) struct Window {
     chunks: Vec<Arc<Chunk>>,
-    pub first_row: usize,
-    pub chunk_rows: usize,
+    first_row: usize,
+    chunk_rows: usize,
 }
 
 impl Window {
-    pub(super) fn chunks(&self) -> Result<Vec<&[u8]>> {
+    /// Makes the output `rows` that this window was asked for.
+    pub(super) fn resize(
+        self,
+        resampler: &Resampler,
+        rows: Range<usize>,
+        output: &mut [u8],
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         // First those that no other worker is reading, and only then wait for the rest.
         for chunk in &self.chunks {
             chunk.loading.try_lock().map_or(Ok(()), |_loading| chunk.load())?;
@@ -68,7 +75,10 @@ impl Window {
             let _loading = lock(&chunk.loading);
             chunk.load()?;
         }
-        Ok(self.chunks.iter().map(|chunk| chunk.bytes.get().map_or(&[][..], |bytes| bytes)).collect())
+        let chunks: Vec<&[u8]> =
+            self.chunks.iter().map(|chunk| chunk.bytes.get().map_or(&[][..], |bytes| bytes)).collect();
+        let input = Rows::chunked(&chunks, self.first_row, resampler.input_row_bytes, self.chunk_rows);
+        Ok(resampler.run(&input, rows, output, scratch)?)
     }
 }
 

@@ -13,9 +13,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Result;
 
 use crate::format::{Band, Data, Deliver, Encode, Header, Pump};
-use crate::kernel::{Resampler, Rows, Samples, Scratch, Treatment};
-use crate::memory::Buffer;
-use crate::plan::{Method, Operator};
+use crate::kernel::{Resampler, Samples, Scratch, Treatment};
+
+use crate::plan::{Device, Method, Operator};
 use feed::Feed;
 use queue::Queue;
 
@@ -25,6 +25,9 @@ const BAND_BYTES: usize = 512 << 10;
 const SMALLEST_BAND_BYTES: usize = 128 << 10;
 /// The bands under way may read and write about this much in all, which limits the workers.
 const WORKING_BYTES: usize = 96 << 20;
+
+/// A GPU gets about this much input or output at once, which outweighs the cost of a round trip.
+const SLAB_BYTES: usize = 32 << 20;
 
 /// Sees, and may change, each band before it is encoded.
 pub(crate) type Inspect<'a> = Box<dyn Fn(Range<usize>, &mut [u8]) + Sync + 'a>;
@@ -42,6 +45,12 @@ pub(crate) struct Pipeline<'a> {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn copier(rows: usize, row_bytes: usize) -> Result<Resampler> {
+    let byte = crate::sample::DType::U8;
+    let samples = Samples { planes: rows, channels: row_bytes, colour: false, from: byte, to: byte };
+    Ok(Resampler::new(&Operator::identity([1; 3], Method::Pick), samples, Treatment::default())?)
 }
 
 impl Pipeline<'_> {
@@ -73,16 +82,37 @@ impl Pipeline<'_> {
 
     /// Passes on samples as they are.
     pub(crate) fn copying(data: Data, header: &Header) -> Result<Self> {
-        Self::copying_rows(data, header.bytes() / header.row_bytes(), header.row_bytes())
+        Ok(Self::new(data, copier(header.bytes() / header.row_bytes(), header.row_bytes())?))
     }
 
-    fn copying_rows(data: Data, rows: usize, row_bytes: usize) -> Result<Self> {
-        let byte = crate::sample::DType::U8;
-        let samples = Samples { planes: rows, channels: row_bytes, colour: false, from: byte, to: byte };
-        Ok(Self::new(
-            data,
-            Resampler::new(&Operator::identity([1; 3], Method::Pick), samples, Treatment::default())?,
-        ))
+    /// The input, after any first stage.
+    fn feed(&mut self) -> Result<Feed> {
+        let mut data = self.data.take().ok_or_else(|| anyhow::anyhow!("a pipeline runs once"))?;
+        if let Some(first) = self.first_stage.take() {
+            let len = first.output_rows * first.output_row_bytes;
+            data = Data::in_memory(
+                Self { watch: std::mem::take(&mut self.watch), ..Self::new(data, first) }.collect(len)?,
+            );
+        }
+        Ok(Feed::new(data, &self.resampler, std::mem::take(&mut self.watch)))
+    }
+
+    /// Makes the resize a source of slabs, which bands then only copy and encode.
+    fn resize_in_slabs(&mut self) -> Result<()> {
+        let (mut feed, mut scratch) = (self.feed()?, Scratch::default());
+        let (total, row_bytes) = (self.resampler.output_rows, self.resampler.output_row_bytes);
+        let resampler = std::mem::replace(&mut self.resampler, copier(total, row_bytes)?);
+        let slab_rows = resampler.rows_for(SLAB_BYTES, SLAB_BYTES);
+        let mut starts = (0..total).step_by(slab_rows);
+        self.data = Some(Data::stream(move |piece| {
+            let Some(start) = starts.next() else { return feed.finish().map(|()| false) };
+            let rows = start..total.min(start + slab_rows);
+            let output = piece.set_len(rows.len() * row_bytes)?;
+            feed.window(resampler.reach(rows.clone()))?
+                .resize(&resampler, rows, output, &mut scratch)
+                .map(|()| true)
+        }));
+        Ok(())
     }
 
     fn band_rows(&self) -> usize {
@@ -101,12 +131,14 @@ impl Pump for Pipeline<'_> {
         let (total, row_bytes) = (self.resampler.output_rows, self.resampler.output_row_bytes);
         if total == 0 {
             return Ok(());
+        } else if self.resampler.device == Device::Gpu {
+            self.resize_in_slabs()?;
         }
         let band_rows = self.band_rows().next_multiple_of(granule);
         if band_rows > self.band_rows() && self.resampler.window_bytes(band_rows) > WORKING_BYTES / 4 {
             // A granule of so small an output would hold far more input than the output is large.
             let output = Data::in_memory(self.collect(total * row_bytes)?);
-            return Self::copying_rows(output, total, row_bytes)?.pump(granule, encode, deliver);
+            return Self::new(output, copier(total, row_bytes)?).pump(granule, encode, deliver);
         }
         let bands = total.div_ceil(band_rows);
         let band_cost = 3 * band_rows * row_bytes
@@ -116,14 +148,7 @@ impl Pump for Pipeline<'_> {
         } else {
             rayon::current_num_threads().min(bands).min((WORKING_BYTES / band_cost).max(1))
         };
-        let mut data = self.data.take().ok_or_else(|| anyhow::anyhow!("a pipeline runs once"))?;
-        if let Some(first) = self.first_stage.take() {
-            let len = first.output_rows * first.output_row_bytes;
-            data = Data::in_memory(
-                Self { watch: std::mem::take(&mut self.watch), ..Self::new(data, first) }.collect(len)?,
-            );
-        }
-        let feed = Mutex::new((0, Feed::new(data, &self.resampler, std::mem::take(&mut self.watch))));
+        let feed = Mutex::new((0, self.feed()?));
         let queue = Queue::new(deliver, 2 * workers);
 
         let make_band = |band: &mut Band, scratch: &mut Scratch| -> Result<Option<usize>> {
@@ -139,17 +164,8 @@ impl Pump for Pipeline<'_> {
                 *next = index + 1;
                 (index, window)
             };
-            let chunks = window.chunks()?;
-            let input =
-                Rows::chunked(&chunks, window.first_row, self.resampler.input_row_bytes, window.chunk_rows);
-            let output: &mut Buffer = &mut band.samples;
-            self.resampler.run(
-                &input,
-                band.rows.clone(),
-                output.set_len(band.rows.len() * row_bytes)?,
-                scratch,
-            )?;
-            drop(window);
+            let output = band.samples.set_len(band.rows.len() * row_bytes)?;
+            window.resize(&self.resampler, band.rows.clone(), output, scratch)?;
             self.inspect.iter().for_each(|inspect| inspect(band.rows.clone(), output));
             encode(band).map(|()| Some(index))
         };

@@ -9,7 +9,7 @@ mod table;
 
 pub use grid::Coords;
 pub(crate) use grid::{Grid, Placement, Target};
-pub(crate) use table::{Table, Tap};
+pub(crate) use table::{Table, Tap, rows_read};
 
 use crate::error::{Error, Result};
 use filter::{Filter, Window};
@@ -38,6 +38,18 @@ pub enum Mode {
     BSpline,
     /// The value whose linear weights sum highest, for label maps. It has no gradient.
     Label,
+}
+
+/// Where the filtering is done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Device {
+    /// All cores, with SIMD.
+    #[default]
+    Cpu,
+    /// The GPU, in f32, in a build with the feature `gpu`. It never falls back to the CPU.
+    Gpu,
 }
 
 /// What is done with the samples that a table names.
@@ -126,6 +138,7 @@ pub(crate) struct Operator {
     pub method: Method,
     /// Whether the transposed tables run, from the output's shape to the input's.
     pub backward: bool,
+    pub device: Device,
 }
 
 impl Operator {
@@ -143,17 +156,17 @@ impl Operator {
                 false => Axis::new(*grid, mode, antialias, in_world),
             };
         }
-        Ok(Self { axes, method: mode.method(), backward: false })
+        Ok(Self { axes, method: mode.method(), backward: false, device: Device::Cpu })
     }
 
     pub(crate) fn identity(lengths: [usize; 3], method: Method) -> Self {
-        Self { axes: lengths.map(Axis::identity), method, backward: false }
+        Self { axes: lengths.map(Axis::identity), method, backward: false, device: Device::Cpu }
     }
 
     /// A forward blend as two: every axis but the slowest that changes, and then that one.
     pub(crate) fn split(&self) -> Option<[Self; 2]> {
         let slowest = self.axes.iter().position(|axis| !axis.grid.is_identity())?;
-        let (mut first, mut second) = (*self, Self::identity(self.lengths().1, Method::Blend));
+        let (mut first, mut second) = (*self, Self { axes: self.lengths().1.map(Axis::identity), ..*self });
         (first.axes[slowest], second.axes[slowest]) =
             (Axis::identity(self.axes[slowest].grid.input), self.axes[slowest]);
         (self.method == Method::Blend && !self.backward).then_some([first, second])

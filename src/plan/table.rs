@@ -16,7 +16,7 @@ pub(crate) struct Tap {
 }
 
 /// A banded matrix with one row for each output. A row's taps are in rising order.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Table {
     inputs: usize,
     row_ends: Vec<usize>,
@@ -25,6 +25,7 @@ pub(crate) struct Table {
     /// highest that it or an earlier one needs. Both rise, so a stream can follow them.
     reach: Vec<[u32; 2]>,
     span: usize,
+    is_identity: bool,
 }
 
 impl Table {
@@ -58,7 +59,9 @@ impl Table {
             bounds[0] = start.min(bounds[1]);
         }
         let span = reach.iter().map(|[start, end]| (end - start) as usize).max().unwrap_or(0);
-        Ok(Self { inputs, row_ends, taps, reach, span })
+        let copies = |output: usize| row(output) == [Tap { index: output as u32, weight: 1.0 }];
+        let is_identity = inputs == reach.len() && (0..inputs).all(copies);
+        Ok(Self { inputs, row_ends, taps, reach, span, is_identity })
     }
 
     pub(crate) fn transposed(&self) -> Result<Self> {
@@ -83,8 +86,31 @@ impl Table {
         Self::from_rows(self.outputs(), row_ends, taps)
     }
 
+    /// Two tables that make this one: partial sums of at most `most` taps, and then their totals.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn factored(&self, most: usize) -> Result<[Self; 2]> {
+        let parts = |output: usize| self.row(output).chunks(most);
+        let count = (0..self.outputs()).map(|output| parts(output).len()).sum();
+        let mut all_parts = (0..self.outputs()).flat_map(parts);
+        let sums = Self::build(self.inputs, count, most, |_, taps| {
+            taps.extend(all_parts.next().unwrap_or_default())
+        })?;
+        let mut indices = (0..).map(|index| Tap { index, weight: 1.0 });
+        let totals = Self::build(count, self.outputs(), self.most_taps().div_ceil(most), |output, taps| {
+            taps.extend(indices.by_ref().take(parts(output).len()))
+        })?;
+        Ok([sums, totals])
+    }
+
+    /// The taps of the longest row.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn most_taps(&self) -> usize {
+        self.row_ends.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0)
+    }
+
     /// Multiplies the weights by `unit` and rounds them to whole numbers. Each row keeps its sum.
     pub(crate) fn make_whole(&mut self, unit: f64) {
+        self.is_identity = false;
         for row in self.row_ends.windows(2) {
             let (mut sum, mut rounded_sum) = (0.0, 0.0);
             for tap in &mut self.taps[row[0]..row[1]] {
@@ -153,7 +179,16 @@ impl Table {
     }
 
     pub(crate) fn is_identity(&self) -> bool {
-        let copies = |output: usize| self.row(output) == [Tap { index: output as u32, weight: 1.0 }];
-        self.inputs == self.outputs() && (0..self.inputs).all(copies)
+        self.is_identity
     }
+}
+
+/// The input rows that the output `rows` read, in data of many planes. Where the depth changes they
+/// are whole slices. Neither end falls as `rows` moves on.
+pub(crate) fn rows_read([depth, height]: [&Table; 2], rows: Range<usize>) -> Range<usize> {
+    if depth.is_identity() {
+        return height.repeated_reach(rows);
+    }
+    let slices = depth.repeated_reach(rows.start / height.outputs()..rows.end.div_ceil(height.outputs()));
+    slices.start * height.inputs()..slices.end * height.inputs()
 }

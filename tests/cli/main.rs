@@ -4,6 +4,7 @@ mod batches;
 mod damaged;
 mod docs;
 mod golden;
+mod gpu;
 mod harness;
 mod pictures;
 mod safety;
