@@ -12,6 +12,7 @@ import torch
 
 TYPES = {"u8": "u1", "u16": "u2", "i16": "i2", "f32": "f4", "f64": "f8"}
 LAUNCHES = 10
+OPENCV_MOST_CHANNELS = 128
 
 
 @dataclass
@@ -65,7 +66,7 @@ def opencv(job: Job) -> Callable[[], object] | None:
         "Cubic": None if job.antialias else cv2.INTER_CUBIC,
         "Area": cv2.INTER_AREA if divides else None,
     }.get(job.mode)
-    if how is None or job.backward or len(job.size) != 2:
+    if how is None or job.backward or len(job.size) != 2 or job.channels > OPENCV_MOST_CHANNELS:
         return None
     cv2.setNumThreads(job.threads)
     pairs = list(zip(job.noise(job.source), job.noise(job.size), strict=True))
