@@ -1,13 +1,13 @@
 //! Runs a plan on ndarray views.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use ndarray::{Array, ArrayView, ArrayViewMut, Dimension};
 use rayon::prelude::*;
 
 use crate::error::Error;
-use crate::kernel::{Resampler, Rows, Samples, Scratch, Treatment};
+use crate::kernel::{Kept, Resampler, Rows, Samples, Scratch, Treatment};
 use crate::memory;
 use crate::plan::{Device, Operator};
 use crate::sample::{Float, Sample};
@@ -16,11 +16,6 @@ use crate::sample::{Float, Sample};
 const BAND_BYTES: usize = 4 << 20;
 /// Less work than this is not worth handing to another thread.
 const SMALLEST_BAND_BYTES: usize = 64 << 10;
-/// How many combinations of direction, type and batch shape keep their weights.
-const KEPT_RESAMPLERS: usize = 4;
-
-/// Whether backward, where, and on what.
-type Use = (bool, Device, Samples);
 
 /// A resize of axes with known lengths, made by [`Resize::plan`](crate::Resize::plan).
 ///
@@ -31,12 +26,12 @@ pub struct Plan {
     pub(crate) operator: Operator,
     rank: usize,
     channels_last: bool,
-    resamplers: Mutex<Vec<(Use, Arc<Resampler>)>>,
+    resamplers: Kept,
 }
 
 impl Plan {
     pub(crate) fn new(operator: Operator, rank: usize, channels_last: bool) -> Self {
-        Self { operator, rank, channels_last, resamplers: Mutex::default() }
+        Self { operator, rank, channels_last, resamplers: Kept::default() }
     }
 
     /// The lengths of the resized axes in the output.
@@ -161,15 +156,7 @@ impl Plan {
     }
 
     pub(crate) fn resampler(&self, operator: &Operator, samples: Samples) -> Result<Arc<Resampler>, Error> {
-        let mut kept = self.resamplers.lock().unwrap_or_else(PoisonError::into_inner);
-        let wanted = (operator.backward, operator.device, samples);
-        if let Some((_, resampler)) = kept.iter().find(|kept| kept.0 == wanted) {
-            return Ok(resampler.clone());
-        }
-        let resampler = Arc::new(Resampler::new(operator, samples, Treatment::default())?);
-        kept.truncate(KEPT_RESAMPLERS - 1);
-        kept.insert(0, (wanted, resampler.clone()));
-        Ok(resampler)
+        self.resamplers.get(operator, samples, &Treatment::default())
     }
 }
 

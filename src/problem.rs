@@ -1,6 +1,7 @@
 //! Errors that come with a way out, and file names that are safe to print.
 
 use std::fmt::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +57,10 @@ pub(crate) fn shape_text<T: ToString>(lengths: &[T]) -> String {
 }
 
 /// Decoders meet strangers' files, and one that panics should fail that file alone.
+pub(crate) fn catching_panics<T>(work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(from_panic(panic)))
+}
+
 pub(crate) fn from_panic(panic: Box<dyn std::any::Any + Send>) -> anyhow::Error {
     let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
     problem!("an internal check failed ({})", text.unwrap_or_default(); "the file is probably damaged; if other programs open it, report this as a fault in upsamp")

@@ -18,6 +18,7 @@ use super::resize::Job;
 use super::{Usage, conversion, misuse};
 use crate::format::Format;
 use crate::format::output::{folder_of, temporary_prefix};
+use crate::kernel::Kept;
 use crate::plan::Method;
 use crate::problem::{quoted, refuse};
 
@@ -83,7 +84,15 @@ pub(super) fn run(args: &ResizeArgs, reporter: &Reporter) -> Result<()> {
     if let Some(preview) = args.preview.as_ref().filter(|preview| Format::of(preview) != Some(Format::Png)) {
         misuse!("the preview is a PNG, and {} is not named as one", quoted(preview); "end the name in .png");
     }
-    let job = Job { args, input, output, format, like: args.target.like.as_deref() };
+    let job = Job {
+        args,
+        input,
+        output,
+        format,
+        like: args.target.like.as_deref(),
+        alone: true,
+        kept: &Kept::default(),
+    };
     let inputs = Inputs::new([job.input].into_iter().chain(job.like));
     reporter.file("resize", input, Some(output), || guarded(&job, &inputs, reporter, &Budget::default()));
     Ok(())
@@ -129,20 +138,28 @@ fn run_many(args: &ResizeArgs, out_dir: &Path, reporter: &Reporter) -> Result<()
         remove_leftovers(&entries);
     }
     let (next, budget) = (AtomicUsize::new(0), Budget::default());
-    let resize = |entry: &Entry| {
+    let resize = |entry: &Entry, kept: &Kept| {
         let like = partners
             .as_ref()
             .map_or(Ok(like.map(PathBuf::as_path)), |partners| partners.of(&entry.relative).map(Some))?;
-        let job =
-            Job { args, input: &entry.input, output: &entry.output, format: Format::of(&entry.output), like };
+        let job = Job {
+            args,
+            input: &entry.input,
+            output: &entry.output,
+            format: Format::of(&entry.output),
+            like,
+            alone: entries.len() == 1,
+            kept,
+        };
         guarded(&job, &inputs, reporter, &budget)
     };
     reporter.batch(entries.len(), || {
         rayon::broadcast(|_| {
+            let kept = Kept::default();
             while let Some(entry) =
                 entries.get(next.fetch_add(1, Relaxed)).filter(|_| !reporter.output_closed())
             {
-                reporter.file("resize", &entry.input, Some(&entry.output), || resize(entry));
+                reporter.file("resize", &entry.input, Some(&entry.output), || resize(entry, &kept));
             }
         });
     });

@@ -17,7 +17,7 @@ use super::source::Opener;
 use super::{check, misuse, numbers};
 use crate::array::run_bands;
 use crate::format::output::Output;
-use crate::format::{self, Data, Encoding, Form, Format, Header, Input, Picture, Pump};
+use crate::format::{self, Data, Decoding, Encoding, Form, Format, Header, Input, Picture, Pump};
 use crate::kernel::{Resampler, Samples, Treatment};
 use crate::pipeline::Pipeline;
 use crate::plan::{Device, Method, Mode, Operator};
@@ -60,7 +60,7 @@ pub(super) fn run(args: &GradArgs, reporter: &Reporter) -> Result<Record> {
             header
         }
         None => {
-            let mut opened = opener.open(&Input::open(&args.input)?, 1)?;
+            let mut opened = opener.open(&Input::open(&args.input)?, Decoding::default())?;
             opened.header.without_palette(opened.data);
             opened.header
         }

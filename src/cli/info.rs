@@ -13,7 +13,8 @@ use crate::problem::shape_text;
 use crate::survey;
 
 pub(super) fn run(path: &Path, args: &InfoArgs) -> Result<Record> {
-    let format::Source { mut header, data, format, .. } = format::open(&Input::open(path)?, 1)?;
+    let format::Source { mut header, data, format, .. } =
+        format::open(&Input::open(path)?, format::Decoding::default())?;
     let (data, orientation) = header.upright(data);
     // A tensor whose layout is in doubt is still described.
     let mut has_axes = true;

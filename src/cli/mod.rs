@@ -53,7 +53,7 @@ pub fn main() -> ExitCode {
             .writing()
             .map_or(Reporter::new(false, false), |writing| Reporter::new(writing.quiet, writing.json)),
     };
-    if let Err(error) = report::catching_panics(|| run(&command, &reporter)) {
+    if let Err(error) = crate::problem::catching_panics(|| run(&command, &reporter)) {
         reporter.error(&error);
     }
     reporter.exit_code()

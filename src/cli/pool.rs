@@ -14,7 +14,7 @@ use super::report::Record;
 use super::source::Opener;
 use super::{layout, misuse};
 use crate::format::output::Output;
-use crate::format::{self, Data, Encoding, Format, Header, Input};
+use crate::format::{self, Data, Decoding, Encoding, Format, Header, Input};
 use crate::kernel::pool::{self as kernel, PoolAxis};
 use crate::memory::{self, Buffer};
 use crate::pipeline::Pipeline;
@@ -39,7 +39,7 @@ impl PoolFiles {
             if writes_mask { (None, Some(self.mask.clone())) } else { (Some(&self.mask), None) };
         Inputs::new([&self.input].into_iter().chain(read))
             .check(&Vec::from_iter([self.output.clone()].into_iter().chain(written)), self.writing.force)?;
-        let mut opened = opener.open(&Input::open(&self.input)?, 1)?;
+        let mut opened = opener.open(&Input::open(&self.input)?, Decoding::default())?;
         if opened.header.volume().is_some() {
             refuse!("pooling is for tensors and pictures, and has no place for a volume's geometry"; "convert it first: upsamp resize IN x.npy --scale 1");
         }

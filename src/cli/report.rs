@@ -1,7 +1,6 @@
 //! What the user is told: one line or JSON record for each file, errors, and progress.
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::OnceLock;
@@ -16,7 +15,7 @@ use super::Usage;
 use crate::format::Header;
 use crate::pipeline::Inspect;
 use crate::plan::Device;
-use crate::problem::{Problem, from_panic, path_text, printable, quoted};
+use crate::problem::{Problem, catching_panics, path_text, printable, quoted};
 
 const PROGRESS_DELAY: Duration = Duration::from_secs(1);
 
@@ -78,10 +77,6 @@ impl Record {
         self.set(key, value);
         self.details.push(text);
     }
-}
-
-pub(super) fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(from_panic(panic)))
 }
 
 pub(super) struct Reporter {

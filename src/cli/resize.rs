@@ -14,8 +14,8 @@ use super::report::{Record, Reporter};
 use super::source::{Opened, Opener};
 use super::{destination, layout};
 use crate::format::output::Output;
-use crate::format::{self, Data, Encoding, Format, Header, Input, flipped_axes};
-use crate::kernel::{Samples, check_device};
+use crate::format::{self, Data, Decoding, Encoding, Format, Header, Input, flipped_axes};
+use crate::kernel::{Kept, Samples, check_device};
 use crate::pipeline::Pipeline;
 use crate::plan::{Device, Grid, Method, Mode};
 use crate::problem::refuse;
@@ -31,6 +31,9 @@ pub(super) struct Job<'a> {
     /// None keeps the input's.
     pub format: Option<Format>,
     pub like: Option<&'a Path>,
+    /// Whether no other file is under way.
+    pub alone: bool,
+    pub kept: &'a Kept,
 }
 
 /// An input that can be looked through and then read from its start again.
@@ -95,18 +98,16 @@ impl Job<'_> {
         let (opener, reference) =
             Opener::for_target(&args.target, self.like, &args.reading, args.writing.limit)?;
         let input = Input::open(self.input)?;
-        let first = opener.open(&input, 1)?;
+        let open = |reduction| opener.open(&input, Decoding { reduction, alone: self.alone });
+        let first = open(1)?;
         let (format, original) = (self.format.unwrap_or(first.format), first.header.clone());
         let adopt = |mut opened: Opened| {
             let written = args.dtype.unwrap_or(opened.header.dtype);
             opened.data = layout::adopt(&mut opened.header, opened.data, format, written)?;
             Ok(opened)
         };
-        let mut source = Source {
-            opened: adopt(first)?,
-            reopen: &|reduction| adopt(opener.open(&input, reduction)?),
-            reduction: 1,
-        };
+        let mut source =
+            Source { opened: adopt(first)?, reopen: &|reduction| adopt(open(reduction)?), reduction: 1 };
         conversion::check_flags(args, format, Some(&source.opened.header))?;
         let mut geometry = args.target.geometry(&source.opened.header, reference.as_ref())?;
         destination::check_limit("output", &geometry.output, args.writing.limit)?;
@@ -159,7 +160,7 @@ impl Job<'_> {
         let slices =
             args.preview.as_ref().map(|_| Slices::around(&header, &geometry).map(Arc::new)).transpose()?;
 
-        let mut pipeline = Pipeline::resizing(data, &operator, samples, &conversion.treatment)?;
+        let mut pipeline = Pipeline::resizing(data, &operator, samples, &conversion.treatment, self.kept)?;
         pipeline.inspect.extend((geometry.outside() > 0).then(|| geometry.filler(fill)));
         pipeline.inspect.push(reporter.progress(written.bytes()));
         if let Some(census) = &census {

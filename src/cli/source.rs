@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::args::{Reading, TargetArgs};
 use super::{destination, layout};
-use crate::format::{self, Data, Format, Header, Input};
+use crate::format::{self, Data, Decoding, Format, Header, Input};
 use crate::problem::{quoted, refuse};
 
 pub(super) struct Opened {
@@ -44,8 +44,8 @@ impl<'a> Opener<'a> {
         Ok((Self { three_axes: target.names_three_axes(Some(&header)), ..opener }, Some(header)))
     }
 
-    pub(super) fn open(&self, input: &Input, reduction: usize) -> Result<Opened> {
-        let format::Source { mut header, mut data, format, held_whole } = format::open(input, reduction)?;
+    pub(super) fn open(&self, input: &Input, decoding: Decoding) -> Result<Opened> {
+        let format::Source { mut header, mut data, format, held_whole } = format::open(input, decoding)?;
         let mut orientation = None;
         if header.is_tensor() {
             layout::assign(&mut header, self.reading.layout.as_deref(), self.three_axes)?;
@@ -63,7 +63,8 @@ impl<'a> Opener<'a> {
 
     /// Opens a file that goes with the input. A tensor is left without a layout.
     pub(super) fn open_companion(&self, path: &Path) -> Result<(Header, Data)> {
-        let format::Source { mut header, mut data, .. } = format::open(&Input::open(path)?, 1)?;
+        let format::Source { mut header, mut data, .. } =
+            format::open(&Input::open(path)?, Decoding::default())?;
         if !self.reading.no_auto_orient {
             data = header.upright(data).0;
         }

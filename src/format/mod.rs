@@ -134,21 +134,34 @@ pub(crate) struct Source {
     pub held_whole: bool,
 }
 
-/// `reduction` asks for a JPEG at a quarter or an eighth of its size.
-pub(crate) fn open(input: &Input, reduction: usize) -> Result<Source> {
+#[derive(Clone, Copy)]
+pub(crate) struct Decoding {
+    /// 4 or 8 asks for a JPEG at a quarter or an eighth of its size.
+    pub reduction: usize,
+    /// Whether no other file is keeping the cores busy. It never changes the samples.
+    pub alone: bool,
+}
+
+impl Default for Decoding {
+    fn default() -> Self {
+        Self { reduction: 1, alone: true }
+    }
+}
+
+pub(crate) fn open(input: &Input, decoding: Decoding) -> Result<Source> {
     let context = format!("cannot read {}", quoted(&input.path));
-    let source = open_by_content(input, reduction).context(context.clone())?;
+    let source = open_by_content(input, decoding).context(context.clone())?;
     Ok(Source { data: source.data.with_context(context), ..source })
 }
 
-fn open_by_content(input: &Input, reduction: usize) -> Result<Source> {
+fn open_by_content(input: &Input, decoding: Decoding) -> Result<Source> {
     if let Some(header_file) = nifti::header_beside(input)? {
         return nifti::open(&header_file);
     }
     let start = input.bytes(0, input.len.min(16))?;
     match image::guess_format(&start) {
         Ok(image::ImageFormat::Png) => png::open(input),
-        Ok(image::ImageFormat::Jpeg) => jpeg::open(input, reduction),
+        Ok(image::ImageFormat::Jpeg) => jpeg::open(input, decoding),
         Ok(image::ImageFormat::WebP) => webp::open(input),
         _ if ifd::is_tiff(&start) => tiff::open(input),
         _ if start.starts_with(npy::MAGIC) => npy::open(input),

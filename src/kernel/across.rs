@@ -6,18 +6,21 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::lanes::{MOST_LANES, Real, Vector};
-use super::permute::{self, Lane, Permutes};
-use super::sum::weighted_sum;
-
+use super::permute::{Lane, Permutes};
+use super::rows::Room;
+use super::sum::{Sums, weighted_sum};
 use crate::plan::Table;
+
+/// The most rows in a batch.
+pub(super) const MOST_ROWS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Strategy {
     Permute(Lane),
-
     Transpose,
     Runs,
 }
@@ -48,11 +51,6 @@ impl Strategy {
         let transpose =
             (Self::Transpose, widening + (shuffles + 1.5 * taps) * width / width.min(rows as f64));
         if permute.1 <= transpose.1 { permute } else { transpose }
-    }
-
-    /// How many rows are best handed over at once.
-    pub(super) fn batch(self, lanes: usize) -> usize {
-        if self == Self::Transpose { lanes } else { permute::ROWS }
     }
 }
 
@@ -99,10 +97,9 @@ impl<F: Real> Across<F> {
     pub(super) fn run(&self, level: Level, batch: Batch<F>, tiles: &mut [F]) {
         match self {
             Self::Permute(permutes) => {
-                let row = |row: usize| {
-                    bytemuck::cast_slice(&batch.from[row.min(batch.rows.max(1) - 1) * batch.from_stride..])
-                };
-                permutes.run(level, &[0, 1, 2, 3].map(row)[..batch.rows], batch.to, batch.to_stride);
+                let row = |row: usize| bytemuck::cast_slice(&batch.from[row * batch.from_stride..]);
+                let from: ArrayVec<_, MOST_ROWS> = (0..batch.rows).map(row).collect();
+                permutes.run(level, &from, 0, batch.to, batch.to_stride);
             }
             Self::Transpose(runs) => dispatch!(level, simd => runs.run_transposed(simd, batch, tiles)),
             Self::Runs(runs) => {
@@ -139,8 +136,22 @@ impl<F: Real> Runs<F> {
         for (output, &count) in self.counts.iter().enumerate() {
             let own;
             (own, taps) = taps.split_at(count as usize);
-            let terms = own.iter().map(|&(input, weight)| (&from[input as usize * self.len..], weight));
-            weighted_sum(simd, terms, self.len, false, &mut to[output * self.len..]);
+            let term = |index: usize| {
+                let (input, weight) = &own[index];
+                (&from[*input as usize * self.len..], 1, std::slice::from_ref(weight))
+            };
+            let (samples, len) = (&mut to[output * self.len..], self.len);
+            let mut sums = Sums {
+                samples,
+                stride: 0,
+                outputs: 0..1,
+                len,
+                room: Room::Padded,
+                add: false,
+                cold_input: false,
+                cold_output: false,
+            };
+            weighted_sum(simd, 1, own.len(), term, &mut sums);
         }
     }
 

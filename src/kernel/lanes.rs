@@ -176,6 +176,19 @@ fearless_simd::kernel!(
     }
 );
 
+/// Asks for the cache lines that start `ahead` bytes past each one of `samples`. They need not exist.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+#[allow(unsafe_code)]
+pub(super) fn prefetch<T>(samples: &[T], ahead: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in (0..size_of_val(samples)).step_by(crate::memory::CACHE_LINE) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: a prefetch is a hint that never faults, and every x86-64 CPU has it.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(samples.as_ptr().cast::<i8>().wrapping_add(ahead + line)) };
+    }
+}
+
 /// The number of bytes in a vector.
 pub(super) fn vector_bytes(level: Level) -> usize {
     fn of<S: Simd>(_: S) -> usize {

@@ -6,6 +6,8 @@
 
 mod across;
 mod blend;
+mod blocks;
+mod kept;
 mod lanes;
 #[cfg(feature = "gpu")]
 mod offload;
@@ -26,6 +28,7 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
+pub(crate) use kept::Kept;
 pub(crate) use rows::Rows;
 #[cfg(feature = "cli")]
 pub(crate) use srgb::Srgb;

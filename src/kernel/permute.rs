@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::lanes::{Real, Vector, permute, recast};
+use super::lanes::{Real, Vector, permute, prefetch, recast};
 use super::windows::windows;
 use crate::plan::Table;
 use crate::sample::DType;
@@ -174,35 +174,43 @@ impl<F: Real> Permutes<F> {
         self.bytes_read
     }
 
-    /// Resizes at most `ROWS` rows. Each row of `to` has room for a vector past its samples.
-    pub(super) fn run(&self, level: Level, from: &[&[u8]], to: &mut [F], stride: usize) {
+    /// Each row of `to` has room for a vector past its samples. Unless `ahead` is 0, the input
+    /// that many bytes on is asked for meanwhile.
+    pub(super) fn run(&self, level: Level, from: &[&[u8]], ahead: usize, to: &mut [F], stride: usize) {
         // The lane is spelled out in each arm, so that the compiler makes a loop for each.
         match self.lane {
             Lane::Pair if size_of::<F>() == 4 => {
-                dispatch!(level, simd => self.run_with(simd, Lane::Pair, from, to, stride))
+                dispatch!(level, simd => self.run_with(simd, Lane::Pair, from, ahead, to, stride))
             }
             Lane::Integer(of) if size_of::<F>() == 4 => {
-                dispatch!(level, simd => self.run_with(simd, Lane::Integer(of), from, to, stride))
+                dispatch!(level, simd => self.run_with(simd, Lane::Integer(of), from, ahead, to, stride))
             }
-            _ => dispatch!(level, simd => self.run_with(simd, Lane::Real, from, to, stride)),
+            _ => dispatch!(level, simd => self.run_with(simd, Lane::Real, from, ahead, to, stride)),
         }
     }
 
     #[inline(always)]
-    fn run_with<S: Simd>(&self, simd: S, lane: Lane, from: &[&[u8]], to: &mut [F], stride: usize) {
-        let mut to = to.chunks_exact_mut(stride);
-        let mut next = || to.next().expect("a batch has room for its rows");
-        if let Ok(from) = <[_; ROWS]>::try_from(from) {
+    fn run_with<S: Simd>(
+        &self,
+        simd: S,
+        lane: Lane,
+        from: &[&[u8]],
+        ahead: usize,
+        mut to: &mut [F],
+        stride: usize,
+    ) {
+        let mut next = || to.split_off_mut(..stride).expect("a batch has room for its rows");
+        let (fours, rest) = from.as_chunks::<ROWS>();
+        for &from in fours {
             let to = [next(), next(), next(), next()];
             match self.fixed_steps {
-                Some(1) => self.run_rows(simd, lane, Some(1), from, to),
-                Some(_) => self.run_rows(simd, lane, Some(2), from, to),
-                None => self.run_rows(simd, lane, None, from, to),
+                Some(1) => self.run_rows(simd, lane, Some(1), from, ahead, to),
+                Some(_) => self.run_rows(simd, lane, Some(2), from, ahead, to),
+                None => self.run_rows(simd, lane, None, from, ahead, to),
             }
-        } else {
-            for from in from {
-                self.run_rows(simd, lane, None, [from], [next()]);
-            }
+        }
+        for from in rest {
+            self.run_rows(simd, lane, None, [from], 0, [next()]);
         }
     }
 
@@ -213,6 +221,7 @@ impl<F: Real> Permutes<F> {
         lane: Lane,
         fixed_steps: Option<usize>,
         from: [&[u8]; N],
+        ahead: usize,
         to: [&mut [F]; N],
     ) {
         let (lanes, width) = (Vector::<F, S>::LEN, S::u8s::LEN);
@@ -224,6 +233,9 @@ impl<F: Real> Permutes<F> {
         let (len, stride) = (self.bytes_read, to[0].len());
         let (from, mut to) = (from.map(|row| &row[..len]), to.map(|row| &mut row[..stride]));
         for group in &self.groups {
+            if ahead != 0 {
+                from.iter().for_each(|row| prefetch(&row[..1], ahead + group.from as usize));
+            }
             let (start, steps, place) =
                 (group.pattern as usize, fixed_steps.unwrap_or(group.steps as usize), group.to as usize);
             let pattern = &patterns[start..][..(steps + 1) * lanes];

@@ -12,15 +12,25 @@ pub(crate) struct Rows<'a> {
     first: usize,
     chunk_shift: u32,
     slot_mask: usize,
-    stride: usize,
+    pub(super) stride: usize,
     skip: usize,
+    /// Whether they are too many to be in cache, so that it pays to ask for them early.
+    pub(super) cold: bool,
 }
 
 impl<'a> Rows<'a> {
     /// Rows from number `first` on, `stride` bytes apart.
     pub(crate) fn whole(bytes: &'a &'a [u8], first: usize, stride: usize) -> Self {
         let chunks = std::slice::from_ref(bytes);
-        Self { chunks, first, chunk_shift: usize::BITS - 1, slot_mask: usize::MAX, stride, skip: 0 }
+        Self {
+            chunks,
+            first,
+            chunk_shift: usize::BITS - 1,
+            slot_mask: usize::MAX,
+            stride,
+            skip: 0,
+            cold: false,
+        }
     }
 
     /// `slots` is a power of two, and row `first` is in slot 0.
@@ -30,12 +40,20 @@ impl<'a> Rows<'a> {
 
     /// `chunk_rows` is a power of two, and row `first` starts the first chunk.
     pub(crate) fn chunked(chunks: &'a [&'a [u8]], first: usize, stride: usize, chunk_rows: usize) -> Self {
-        Self { chunks, first, chunk_shift: chunk_rows.ilog2(), slot_mask: chunk_rows - 1, stride, skip: 0 }
+        Self {
+            chunks,
+            first,
+            chunk_shift: chunk_rows.ilog2(),
+            slot_mask: chunk_rows - 1,
+            stride,
+            skip: 0,
+            cold: false,
+        }
     }
 
     /// The same rows, less their first `bytes`.
-    pub(super) fn skipping(self, bytes: usize) -> Self {
-        Self { skip: bytes, ..self }
+    pub(super) fn skipping(self, bytes: usize, cold: bool) -> Self {
+        Self { skip: bytes, cold, ..self }
     }
 
     #[inline(always)]
@@ -45,6 +63,17 @@ impl<'a> Rows<'a> {
     }
 }
 
+/// What follows the samples of a row that is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Room {
+    /// Space for a whole last vector, as in scratch memory.
+    Padded,
+    /// The next row, which is written later.
+    NextRow,
+    /// Samples that must stay as they are.
+    Exact,
+}
+
 /// Where the rows with the given numbers are written, `stride` bytes apart.
 pub(super) struct Destination<'a> {
     pub bytes: &'a mut [u8],
@@ -52,8 +81,9 @@ pub(super) struct Destination<'a> {
     pub rows: Range<usize>,
     /// The samples to write in each row.
     pub len: usize,
-    /// Whether the bytes after a row's samples may be overwritten.
-    pub spill: bool,
+    pub room: Room,
+    /// As for `Rows`.
+    pub cold: bool,
 }
 
 impl<'a> Destination<'a> {
@@ -68,7 +98,8 @@ impl<'a> Destination<'a> {
             stride: stride * size_of::<F>(),
             rows,
             len,
-            spill: true,
+            room: Room::Padded,
+            cold: false,
         }
     }
 

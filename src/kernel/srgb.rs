@@ -12,7 +12,7 @@ use super::lanes::Real;
 const TERMS: usize = 12;
 
 /// A power function on `lowest..=1`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Power {
     lowest: f64,
     coefficients: [f32; TERMS],
@@ -46,7 +46,7 @@ impl Power {
 }
 
 /// Converts between stored values, from 0 to `white`, and linear light, from 0 to 1.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Srgb {
     decoding: Power,
     encoding: Power,

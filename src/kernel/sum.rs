@@ -3,30 +3,53 @@
 //! It also converts, since samples widen as they are loaded and round as they are stored.
 //! Terms are always added in table order, so the result does not depend on how work is split.
 
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::lanes::{Lanes, MOST_LANES, Real, Vector, padded};
-use super::rows::{Destination, Rows};
-use crate::plan::Table;
+use super::blocks::{Blocks, MOST_OUTPUTS, Term, outputs_in_registers};
+use super::lanes::{Lanes, MOST_LANES, Real, Vector, padded, prefetch};
+use super::rows::{Destination, Room, Rows};
 
-/// How many rows are read side by side. More would outrun the hardware's prefetcher.
-pub(super) const MOST_TERMS: usize = 16;
+/// How many rows are read side by side into scratch. More would outrun the hardware's prefetcher.
+const TERMS_AT_ONCE: usize = 16;
+/// How far ahead of its use a row that is not in cache is asked for.
+pub(super) const PREFETCH_BYTES: usize = 1024;
+/// Partial sums can be kept in scratch rows alone, so elsewhere a block has at most this many terms.
+pub(super) const MOST_TERMS: usize = 64;
 
-/// A table applied to data seen as `[outer, n, inner]`, where the unit is a row.
+/// A table applied to data seen as `[outer, n, inner]`, where the unit is a row. Blocks of several
+/// outputs need an `inner` of 1.
 #[derive(Clone, Copy)]
-pub(super) struct Pass<'a> {
-    pub table: &'a Table,
+pub(super) struct Pass<'a, F> {
+    pub blocks: &'a Blocks<F>,
     pub inner: usize,
-    /// A power of two that multiplies every weight.
-    pub gain: f64,
 }
 
-pub(super) type SumRows = fn(Level, Pass, &Rows, Destination);
+pub(super) type SumRows<F> = fn(Level, Pass<F>, &Rows, Destination);
 
-/// Past `MOST_TERMS` taps, partial sums go through the destination, so `Out` must then be `F`.
+/// A row, and its weights in the outputs of a block.
+type Weighted<'a, In, F> = (&'a [In], &'a Term<F>);
+
+/// Where the sums of a block go.
+pub(super) struct Sums<'a, Out> {
+    pub samples: &'a mut [Out],
+    pub stride: usize,
+    /// Which outputs of the block are wanted. The first starts `samples`.
+    pub outputs: Range<usize>,
+    pub len: usize,
+    pub room: Room,
+    /// Whether `samples` holds partial sums.
+    pub add: bool,
+    /// As for `Rows`.
+    pub cold_input: bool,
+    pub cold_output: bool,
+}
+
 pub(super) fn sum_rows<F: Real, In: Lanes, Out: Lanes>(
     level: Level,
-    pass: Pass,
+    pass: Pass<F>,
     from: &Rows,
     to: Destination,
 ) {
@@ -34,103 +57,168 @@ pub(super) fn sum_rows<F: Real, In: Lanes, Out: Lanes>(
 }
 
 #[inline(always)]
-fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(simd: S, pass: Pass, from: &Rows, to: Destination) {
-    let Pass { table, inner, gain } = pass;
-    let (mut within, line) = (to.rows.start % inner, to.rows.start / inner);
-    let (mut output, outer) = (line % table.outputs(), line / table.outputs());
+fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(
+    simd: S,
+    Pass { blocks, inner }: Pass<F>,
+    from: &Rows,
+    to: Destination,
+) {
+    let Destination { bytes, stride, mut rows, len, room, cold } = to;
+    let (samples, stride): (&mut [Out], _) = (bytemuck::cast_slice_mut(bytes), stride / size_of::<Out>());
+    let (mut within, line) =
+        if inner == 1 { (0, rows.start) } else { (rows.start % inner, rows.start / inner) };
+    let (mut output, mut base) = (line % blocks.outputs, line / blocks.outputs * blocks.inputs);
     // Rarer types are spared the extra copies of the loop.
-    let common = size_of::<F>() == 4
-        && size_of::<In>().max(size_of::<Out>()) == 4
-        && !Out::DTYPE.needs_f64()
-        && !In::DTYPE.needs_f64();
-    let mut base = outer * table.inputs();
-    let mut terms: [(&[In], F); MOST_TERMS] = [(&[], F::default()); MOST_TERMS];
-    for row in 0..to.rows.len() {
-        let samples: &mut [Out] = bytemuck::cast_slice_mut(&mut to.bytes[row * to.stride..]);
-        let samples = if to.spill { samples } else { &mut samples[..to.len] };
-        let (mut taps, mut add) = (table.row(output), false);
+    let common = [In::DTYPE, Out::DTYPE]
+        .iter()
+        .all(|&dtype| dtype == F::DTYPE || !(dtype.needs_f64() || F::DTYPE.needs_f64()));
+    let at_once = if room == Room::Padded { TERMS_AT_ONCE } else { MOST_TERMS };
+    let (mut terms, mut at) = (ArrayVec::<Weighted<In, F>, MOST_TERMS>::new(), 0);
+    while !rows.is_empty() {
+        let first = output & (blocks.size - 1);
+        let count = (blocks.size - first).min(blocks.outputs - output).min(rows.len());
+        let wanted = ((1 << count) - 1) << first;
+        let mut sums = Sums {
+            samples: &mut samples[at..],
+            stride,
+            outputs: first..first + count,
+            len,
+            room,
+            add: false,
+            cold_input: from.cold,
+            cold_output: cold,
+        };
+        let mut waiting = blocks.terms(output);
         loop {
             let now;
-            (now, taps) = taps.split_at(taps.len().min(MOST_TERMS));
-            for (term, tap) in terms.iter_mut().zip(now) {
-                let source = from.row((base + tap.index as usize) * inner + within);
-                *term = (bytemuck::cast_slice(source), F::nearest(tap.weight * gain));
+            (now, waiting) = waiting.split_at(waiting.len().min(at_once));
+            terms.clear();
+            for term in now.iter().filter(|term| term.users & wanted != 0) {
+                let row = from.row((base + term.input as usize) * inner + within);
+                terms.push((bytemuck::cast_slice(row), term));
             }
             // With a fixed count, the rows and weights of the common filters stay in registers.
-            match terms[..now.len()] {
-                [a, b] if common && !add => weighted_sum(simd, [a, b].into_iter(), to.len, false, samples),
-                [a, b, c, d] if common && !add => {
-                    weighted_sum(simd, [a, b, c, d].into_iter(), to.len, false, samples)
-                }
-                ref terms => weighted_sum(simd, terms.iter().copied(), to.len, add, samples),
+            let (count, terms) = (terms.len(), &terms[..]);
+            let term = |index: usize| (terms[index].0, terms[index].1.users, &terms[index].1.weights[..]);
+            match count {
+                2 if common && blocks.size == 1 && !sums.add => weighted_sum(simd, 1, 2, term, &mut sums),
+                _ if common && blocks.size == 1 => weighted_sum(simd, 1, count, term, &mut sums),
+                _ => weighted_sum(simd, outputs_in_registers(S::u8s::LEN), count, term, &mut sums),
             }
-            add = true;
-            if taps.is_empty() {
+            sums.add = true;
+            if waiting.is_empty() {
                 break;
             }
         }
-        within += 1;
+        (rows.start, at, within) = (rows.start + count, at + count * stride, within + 1);
         if within == inner {
-            (within, output) = (0, output + 1);
-            if output == table.outputs() {
-                (output, base) = (0, base + table.inputs());
+            (within, output) = (0, output + count);
+            if output == blocks.outputs {
+                (output, base) = (0, base + blocks.inputs);
             }
         }
     }
 }
 
-/// Writes, or with `add` adds to, the first `len` samples of `to`. It may overwrite more of `to`.
+/// Makes the sums of a block of at most `size` outputs, which is a constant. For each of `count`
+/// terms, `term` gives its row, the outputs that use it as bits, and their weights.
 #[inline(always)]
 pub(super) fn weighted_sum<'a, S: Simd, F: Real, In: Lanes, Out: Lanes>(
     simd: S,
-    terms: impl Iterator<Item = (&'a [In], F)> + Clone,
-    len: usize,
-    add: bool,
-    to: &mut [Out],
+    size: usize,
+    count: usize,
+    term: impl Fn(usize) -> (&'a [In], u32, &'a [F]) + Copy,
+    to: &mut Sums<Out>,
 ) {
-    const BLOCK: usize = 4;
-    let lanes = Vector::<F, S>::LEN;
-    let zero = Vector::<F, S>::splat(simd, F::default());
+    let (lanes, len) = (Vector::<F, S>::LEN, to.len);
     let mut at = 0;
-    while at + BLOCK * lanes <= len {
-        let to = &mut to[at..at + BLOCK * lanes];
-        let mut sums = [zero; BLOCK];
-        if add && Out::DTYPE == F::DTYPE {
-            for (index, sum) in sums.iter_mut().enumerate() {
-                *sum = Out::load::<S, F>(simd, &to[index * lanes..]);
+    if count == 0 {
+        for output in 0..if to.add { 0 } else { to.outputs.len() } {
+            to.samples[output * to.stride..][..len].fill(Out::zeroed());
+        }
+        return;
+    }
+    while at + 4 * lanes <= len {
+        if to.cold_output {
+            for output in 0..to.outputs.len() {
+                prefetch(&to.samples[output * to.stride + at..][..4 * lanes], PREFETCH_BYTES);
             }
         }
-        for (row, weight) in terms.clone() {
-            let from = &row[at..at + BLOCK * lanes];
-            for (index, sum) in sums.iter_mut().enumerate() {
-                *sum = In::load::<S, F>(simd, &from[index * lanes..]).mul_add(weight, *sum);
-            }
-        }
-        Out::store_four::<S, F>(simd, sums, to);
-        at += BLOCK * lanes;
+        sum_vectors::<S, F, In, Out, 4>(simd, size, count, term, at, to);
+        at += 4 * lanes;
     }
     while at < len {
-        let to = &mut to[at..];
-        let mut sum = if add && Out::DTYPE == F::DTYPE { load_rest::<S, F, Out>(simd, to) } else { zero };
-        for (row, weight) in terms.clone() {
-            sum = load_rest::<S, F, In>(simd, &row[at..]).mul_add(weight, sum);
-        }
-        if to.len() >= lanes {
-            Out::store::<S, F>(sum, to);
-        } else {
-            let mut last = [Out::zeroed(); MOST_LANES];
-            Out::store::<S, F>(sum, &mut last);
-            to.copy_from_slice(&last[..to.len()]);
-        }
+        // The last vector steps back, so as not to spoil the start of the next row.
+        let start = if to.room == Room::Padded { at } else { at.min(len.saturating_sub(lanes)) };
+        sum_vectors::<S, F, In, Out, 1>(simd, size, count, term, start, to);
         at += lanes;
     }
 }
 
+/// Makes `N` vectors of each output, from sample `at` on. A single one may run past the end of a row.
 #[inline(always)]
-fn load_rest<S: Simd, F: Real, T: Lanes>(simd: S, from: &[T]) -> Vector<F, S> {
-    if from.len() >= Vector::<F, S>::LEN {
-        T::load::<S, F>(simd, from)
-    } else {
-        T::load::<S, F>(simd, &padded::<T, MOST_LANES>(from))
+fn sum_vectors<'a, S: Simd, F: Real, In: Lanes, Out: Lanes, const N: usize>(
+    simd: S,
+    size: usize,
+    count: usize,
+    term: impl Fn(usize) -> (&'a [In], u32, &'a [F]),
+    at: usize,
+    to: &mut Sums<Out>,
+) {
+    let lanes = Vector::<F, S>::LEN;
+    let zeros = [Vector::<F, S>::splat(simd, F::default()); N];
+    let mut sums = [zeros; MOST_OUTPUTS];
+    let (outputs, stride) = (if size == 1 { 0..1 } else { to.outputs.clone() }, to.stride);
+    let place = |output: usize| (output - outputs.start) * stride + at;
+    if Out::DTYPE == F::DTYPE && to.add {
+        for output in 0..size {
+            if outputs.contains(&output) {
+                sums[output] = load::<S, F, Out, N>(simd, to.samples, place(output));
+            }
+        }
     }
+    for index in 0..count {
+        let (row, users, weights) = term(index);
+        let vectors = load::<S, F, In, N>(simd, row, at);
+        if N > 1 && Out::DTYPE == F::DTYPE && to.cold_input {
+            prefetch(&row[at..at + N * lanes], PREFETCH_BYTES);
+        }
+        for output in 0..size {
+            if size == 1 || users & (1 << output) != 0 {
+                for (sum, vector) in sums[output].iter_mut().zip(vectors) {
+                    *sum = vector.mul_add(weights[output], *sum);
+                }
+            }
+        }
+    }
+    for output in 0..size {
+        if !outputs.contains(&output) {
+            continue;
+        }
+        let (sums, samples) = (sums[output], &mut to.samples[place(output)..]);
+        if let Ok(four) = sums[..].try_into() {
+            Out::store_four::<S, F>(simd, four, &mut samples[..4 * lanes]);
+        } else if samples.len() >= lanes && (to.len >= lanes || to.room != Room::Exact) {
+            Out::store::<S, F>(sums[0], samples);
+        } else {
+            let mut last = [Out::zeroed(); MOST_LANES];
+            Out::store::<S, F>(sums[0], &mut last);
+            samples[..to.len - at].copy_from_slice(&last[..to.len - at]);
+        }
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd, F: Real, T: Lanes, const N: usize>(simd: S, row: &[T], at: usize) -> [Vector<F, S>; N] {
+    let lanes = Vector::<F, S>::LEN;
+    let mut vectors = [Vector::<F, S>::splat(simd, F::default()); N];
+    if N == 1 && row.len() < at + lanes {
+        vectors[0] = T::load::<S, F>(simd, &padded::<T, MOST_LANES>(&row[at..]));
+    } else {
+        let row = &row[at..at + N * lanes];
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            *vector = T::load::<S, F>(simd, &row[index * lanes..]);
+        }
+    }
+    vectors
 }

@@ -19,7 +19,8 @@ struct Job {
 
 impl Job {
     fn random(random: &mut Rng, modes: &[Mode]) -> Self {
-        let longest: &[usize] = [&[700][..], &[40, 150], &[9, 12, 40], &[3, 7000]][random.usize(..31) / 10];
+        let longest: &[usize] =
+            [&[700][..], &[40, 150], &[9, 12, 40], &[250, 30], &[3, 9000]][random.usize(..42) / 10];
         let lengths: Vec<usize> = longest.iter().map(|&most| random.usize(1..=most)).collect();
         let size = lengths.iter().map(|&n| {
             [n, 2 * n, n.div_ceil(2), random.usize(1..=n.div_ceil(5)), random.usize(1..2 * n + 3)]

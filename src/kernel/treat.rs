@@ -12,7 +12,7 @@ use super::srgb::Srgb;
 /// With `skip_nan`, an output whose valid inputs weigh less than this is NaN.
 const LEAST_VALID_WEIGHT: f64 = 0.1;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Treatment {
     /// Whether the last of 2 or 4 channels is alpha, which is never put in linear light.
     pub has_alpha: bool,

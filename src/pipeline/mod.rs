@@ -6,18 +6,19 @@
 
 mod feed;
 mod queue;
+mod reader;
 
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
 use crate::format::{Band, Data, Deliver, Encode, Header, Pump};
-use crate::kernel::{Resampler, Samples, Scratch, Treatment};
-
+use crate::kernel::{Kept, Resampler, Samples, Scratch, Treatment};
 use crate::plan::{Device, Method, Operator};
 use feed::Feed;
 use queue::Queue;
+use reader::Reader;
 
 /// A band writes at most this much, and reads at most twice as much, unless one row is more.
 const BAND_BYTES: usize = 512 << 10;
@@ -36,7 +37,7 @@ pub(crate) type Watch = Box<dyn Fn(usize, &[u8]) + Send + Sync>;
 
 pub(crate) struct Pipeline<'a> {
     data: Option<Data>,
-    resampler: Resampler,
+    resampler: Arc<Resampler>,
     /// Runs over all of the data, into memory, before `resampler` does.
     first_stage: Option<Resampler>,
     pub inspect: Vec<Inspect<'a>>,
@@ -54,8 +55,14 @@ fn copier(rows: usize, row_bytes: usize) -> Result<Resampler> {
 }
 
 impl Pipeline<'_> {
-    pub(crate) fn new(data: Data, resampler: Resampler) -> Self {
-        Self { data: Some(data), resampler, first_stage: None, inspect: Vec::new(), watch: Vec::new() }
+    pub(crate) fn new(data: Data, resampler: impl Into<Arc<Resampler>>) -> Self {
+        Self {
+            data: Some(data),
+            resampler: resampler.into(),
+            first_stage: None,
+            inspect: Vec::new(),
+            watch: Vec::new(),
+        }
     }
 
     /// As `new`, but in two stages where a steep shrink would otherwise hold much of the input.
@@ -64,8 +71,9 @@ impl Pipeline<'_> {
         operator: &Operator,
         samples: Samples,
         treatment: &Treatment,
+        kept: &Kept,
     ) -> Result<Self> {
-        let whole = Resampler::new(operator, samples, treatment.clone())?;
+        let whole = kept.get(operator, samples, treatment)?;
         let window = if whole.output_rows == 0 { 0 } else { whole.window_bytes(1) };
         let stages = if window > WORKING_BYTES / 2 {
             Resampler::in_two_stages(operator, samples, treatment)?
@@ -101,7 +109,7 @@ impl Pipeline<'_> {
     fn resize_in_slabs(&mut self) -> Result<()> {
         let (mut feed, mut scratch) = (self.feed()?, Scratch::default());
         let (total, row_bytes) = (self.resampler.output_rows, self.resampler.output_row_bytes);
-        let resampler = std::mem::replace(&mut self.resampler, copier(total, row_bytes)?);
+        let resampler = std::mem::replace(&mut self.resampler, copier(total, row_bytes)?.into());
         let slab_rows = resampler.rows_for(SLAB_BYTES, SLAB_BYTES);
         let mut starts = (0..total).step_by(slab_rows);
         self.data = Some(Data::stream(move |piece| {
@@ -148,22 +156,15 @@ impl Pump for Pipeline<'_> {
         } else {
             rayon::current_num_threads().min(bands).min((WORKING_BYTES / band_cost).max(1))
         };
-        let feed = Mutex::new((0, self.feed()?));
+        let reader = Reader::new(self.feed()?, bands, workers);
+        let rows_of = |index: usize| index * band_rows..total.min((index + 1) * band_rows);
         let queue = Queue::new(deliver, 2 * workers);
 
         let make_band = |band: &mut Band, scratch: &mut Scratch| -> Result<Option<usize>> {
-            let (index, window) = {
-                let (next, feed) = &mut *lock(&feed);
-                if *next >= bands {
-                    return Ok(None);
-                }
-                let index = std::mem::replace(next, bands);
-                band.rows = index * band_rows..total.min((index + 1) * band_rows);
-                // `next` moves on only after a read that went well: a failed decoder is not asked again.
-                let window = feed.window(self.resampler.reach(band.rows.clone()))?;
-                *next = index + 1;
-                (index, window)
+            let Some((index, window)) = reader.next(|index| self.resampler.reach(rows_of(index)))? else {
+                return Ok(None);
             };
+            band.rows = rows_of(index);
             let output = band.samples.set_len(band.rows.len() * row_bytes)?;
             window.resize(&self.resampler, band.rows.clone(), output, scratch)?;
             self.inspect.iter().for_each(|inspect| inspect(band.rows.clone(), output));
@@ -182,6 +183,6 @@ impl Pump for Pipeline<'_> {
             });
         }
         queue.finish()?;
-        lock(&feed).1.finish()
+        reader.finish()
     }
 }

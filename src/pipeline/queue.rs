@@ -1,14 +1,13 @@
 //! Puts finished bands back in order, and bounds how many are under way.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use anyhow::Result;
 
 use super::lock;
 use crate::format::{Band, Deliver};
-use crate::problem::from_panic;
+use crate::problem::catching_panics;
 
 struct State<'a> {
     free: Vec<Band>,
@@ -33,10 +32,8 @@ impl<'a> Queue<'a> {
 
     /// Calls `make` until it has no more bands or any worker fails. It returns a band's number.
     pub(super) fn work(&self, make: impl FnMut(&mut Band) -> Result<Option<usize>>) {
-        // A decoder's panic must not leave the other workers waiting.
-        if let Err(error) = catch_unwind(AssertUnwindSafe(|| self.try_work(make)))
-            .unwrap_or_else(|panic| Err(from_panic(panic)))
-        {
+        // A panic must not leave the other workers waiting.
+        if let Err(error) = catching_panics(|| self.try_work(make)) {
             lock(&self.state).error.get_or_insert(error);
             self.changed.notify_all();
         }

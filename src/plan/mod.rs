@@ -75,7 +75,7 @@ impl Mode {
 }
 
 /// One axis of a resize, with every choice settled.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Axis {
     pub grid: Grid,
     filter: Filter,
@@ -132,7 +132,7 @@ impl Axis {
 }
 
 /// A whole resize: three axes, slowest first, of which the unused ones have length 1.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Operator {
     pub axes: [Axis; 3],
     pub method: Method,

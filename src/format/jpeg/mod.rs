@@ -1,6 +1,7 @@
 //! JPEG. Strangers' files are decoded by zune-jpeg; libjpeg-turbo-rs sees only our own pixels.
 
 mod read;
+mod restarts;
 mod write;
 
 use anyhow::Result;

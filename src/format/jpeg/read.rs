@@ -2,10 +2,11 @@ use anyhow::Result;
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 use zune_jpeg::{JpegDecoder, JpegScale, ScanlineReadStatus, ScanlineStatus};
 
+use super::restarts::Restarts;
 use super::{APP0, APP1, COMMENT, FRAME, IPTC, JFIF_START, Segment, XMP_START, segment_bytes, segments};
 use crate::format::ifd::Reader;
 use crate::format::picture::{CENTIMETRES_PER_METRE, INCHES_PER_METRE, Resolution, cmyk_to_rgb, exif};
-use crate::format::{Data, Format, Input, Picture, Source};
+use crate::format::{Data, Decoding, Format, Input, Picture, Source};
 use crate::problem::{damaged, refuse};
 use crate::sample::DType;
 
@@ -15,7 +16,7 @@ const MOST_PIXELS_PER_BYTE: usize = 512;
 const STREAMED_PIXELS: usize = 1 << 19;
 const ROWS_AT_ONCE: usize = 64;
 
-pub(in crate::format) fn open(input: &Input, reduction: usize) -> Result<Source> {
+pub(in crate::format) fn open(input: &Input, Decoding { reduction, alone }: Decoding) -> Result<Source> {
     let mut file = input.bytes(0, input.len)?;
     let (found, scans) = segments(&file)?;
     let mut picture = describe(&found);
@@ -41,10 +42,10 @@ pub(in crate::format) fn open(input: &Input, reduction: usize) -> Result<Source>
     }
     // The decoder has to be strict to notice damaged pixels, but it is then strict about stray
     // bytes between segments too. So those go.
-    let header_len = file.len() - scans.len();
+    let scan_len = scans.len();
     let clean: Vec<u8> =
         found.iter().flat_map(|(marker, content)| segment_bytes(*marker, &[content])).collect();
-    file.splice(2..header_len, clean);
+    file.splice(2..file.len() - scan_len, clean);
 
     let (space, channels) = match components {
         1 => (ColorSpace::Luma, 1),
@@ -56,7 +57,12 @@ pub(in crate::format) fn open(input: &Input, reduction: usize) -> Result<Source>
     let options =
         DecoderOptions::default().set_strict_mode(true).set_max_width(usize::MAX).set_max_height(usize::MAX);
     let options = options.jpeg_set_out_colorspace(space).jpeg_set_scale(scale.map(|scale| scale.1));
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
+    let decoder_of = move |file: Vec<u8>| JpegDecoder::new_with_options(ZCursor::new(file), options);
+    let restarts = alone.then(|| Restarts::find(&file)).flatten();
+    let mut decoder = decoder_of(match restarts {
+        Some(_) => file[..file.len() - scan_len].to_vec(),
+        None => std::mem::take(&mut file),
+    });
     decoder.decode_headers().map_err(damaged)?;
     let (width, height) = decoder
         .output_dimensions()
@@ -67,9 +73,14 @@ pub(in crate::format) fn open(input: &Input, reduction: usize) -> Result<Source>
 
     let (row_bytes, progressive) = (width * channels, kind == FRAME + 2);
     let at_once = scale.is_some() || progressive || width * height < STREAMED_PIXELS;
-    let mut data = match at_once {
-        true => Data::at_once(height * row_bytes, move |pixels| decoder.decode_into(pixels).map_err(damaged)),
-        false => Data::stream(move |piece| {
+    let mut data = match restarts {
+        Some(restarts) => restarts.stream(file, row_bytes, reduction, move |part, pixels| {
+            decoder_of(part).decode_into(pixels).map_err(damaged)
+        }),
+        None if at_once => {
+            Data::at_once(height * row_bytes, move |pixels| decoder.decode_into(pixels).map_err(damaged))
+        }
+        None => Data::stream(move |piece| {
             let mut session = decoder.scanline_output();
             match session
                 .read_scanlines(piece.set_len(ROWS_AT_ONCE * row_bytes)?, row_bytes)

@@ -1,0 +1,329 @@
+//! Runs the passes of a linear mode over a band, through a few rows that stay in cache.
+
+mod schedule;
+
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
+use fearless_simd::Level;
+
+use super::across::{Across, Batch, MOST_ROWS};
+use super::blocks::Blocks;
+use super::lanes::Real;
+use super::rows::{Destination, Room, Rows};
+use super::sum::{MOST_TERMS, PREFETCH_BYTES, Pass, SumRows, sum_rows};
+use super::treat::Treatment;
+use super::{Kernel, Samples, Scratch, permute};
+use crate::error::Result;
+use crate::plan::Table;
+
+/// An output band up to this size is a buffer that is reused, and so in cache.
+const REUSED_BYTES: usize = 1 << 20;
+
+/// Some columns of the output, in pixels, and the columns that they read.
+struct Strip<F> {
+    inputs: Range<usize>,
+    outputs: Range<usize>,
+    /// None where the width does not change.
+    across: Option<Across<F>>,
+}
+
+pub(super) struct Blend<F> {
+    level: Level,
+    samples: Samples,
+    treatment: Treatment,
+    depth: Table,
+    height: Table,
+    depth_blocks: Blocks<F>,
+    height_blocks: Blocks<F>,
+    /// Copies rows.
+    unit: Blocks<F>,
+    /// As `unit`, but it undoes the scale of whole weights where no pass over the height does.
+    last_unit: Blocks<F>,
+    strips: Vec<Strip<F>>,
+    route: Route,
+    widen: SumRows<F>,
+    narrow: SumRows<F>,
+    /// Channels between `Treatment::prepare` and `Treatment::finish`.
+    channels: usize,
+    batch: usize,
+    ring_slots: usize,
+    wide_stride: usize,
+    done_stride: usize,
+    transposes: bool,
+    /// Whether a permuting kernel takes rows straight from the input.
+    reads_input: bool,
+    /// Whether the data is too large to be in cache.
+    cold_input: bool,
+    cold_output: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    /// Width, into the ring, then height.
+    WidthFirst,
+    /// The height does not change.
+    WidthOnly,
+    /// Height straight from the input, then width.
+    HeightFirst,
+    /// Into the ring, then height, then width.
+    HeightFirstFromRing,
+}
+
+/// The scratch rows of one worker.
+struct Work<'a, F> {
+    staging: Staging<'a, F>,
+    /// A batch of rows as wide as the output.
+    done: &'a mut [F],
+    ring: &'a mut [F],
+}
+
+/// The rows on the input's side of the width pass.
+struct Staging<'a, F> {
+    /// A batch of rows as wide as the input.
+    wide: &'a mut [F],
+    tiles: &'a mut [F],
+    spare: &'a mut [F],
+}
+
+impl<F: Real> Blend<F> {
+    fn work<'a>(&self, scratch: &'a mut Scratch) -> Result<Work<'a, F>> {
+        let (wide, done) = (self.batch * self.wide_stride, self.batch * self.done_stride);
+        let ring = match self.route {
+            Route::WidthFirst => self.ring_slots * self.done_stride,
+            Route::HeightFirstFromRing => self.ring_slots * self.wide_stride,
+            Route::WidthOnly | Route::HeightFirst => 0,
+        };
+        let tiles = if self.transposes { wide + done } else { 0 };
+        let len = wide + done + ring + tiles + self.wide_stride;
+        let rest: &mut [F] = bytemuck::cast_slice_mut(scratch.rows.set_len(len * size_of::<F>())?);
+        let (wide, rest) = rest.split_at_mut(wide);
+        let (done, rest) = rest.split_at_mut(done);
+        let (ring, rest) = rest.split_at_mut(ring);
+        let (tiles, spare) = rest.split_at_mut(tiles);
+        Ok(Work { staging: Staging { wide, tiles, spare }, done, ring })
+    }
+
+    fn along_height(&self) -> Pass<'_, F> {
+        Pass { blocks: &self.height_blocks, inner: 1 }
+    }
+
+    /// Loads rows of the data as it is after the depth pass, ready for filtering.
+    fn load(&self, input: &Rows, strip: &Strip<F>, rows: Range<usize>, to: &mut [F], spare: &mut [F]) {
+        let (len, height) =
+            (strip.inputs.len() * self.treatment.input_channels(self.samples.channels), self.height.inputs());
+        if !self.treatment.prepares() {
+            let pass = Pass { blocks: &self.depth_blocks, inner: height };
+            return (self.widen)(
+                self.level,
+                pass,
+                input,
+                Destination::scratch(to, self.wide_stride, rows, len),
+            );
+        }
+        let prepare = |source: usize, to: &mut [F]| {
+            (self.widen)(
+                self.level,
+                Pass { blocks: &self.unit, inner: 1 },
+                input,
+                Destination::scratch(to, 0, source..source + 1, len),
+            );
+            self.treatment.prepare(self.level, to, len, self.samples.channels);
+        };
+        for (row, to) in rows.zip(to.chunks_mut(self.wide_stride)) {
+            let (slice, y) = (row / height, row % height);
+            let first = slice / self.depth.outputs() * self.depth.inputs();
+            let source = |index: u32| (first + index as usize) * height + y;
+            match self.depth.row(slice % self.depth.outputs()) {
+                [only] if only.weight == 1.0 => prepare(source(only.index), to),
+                taps => {
+                    to.fill(F::default());
+                    for tap in taps {
+                        prepare(source(tap.index), spare);
+                        let weight = F::nearest(tap.weight);
+                        to.iter_mut().zip(&*spare).for_each(|(sum, &sample)| *sum += sample * weight);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Loads a batch of rows and resizes their width.
+    fn load_across(
+        &self,
+        input: &Rows,
+        strip: &Strip<F>,
+        rows: Range<usize>,
+        staging: &mut Staging<F>,
+        to: &mut [F],
+    ) {
+        let Staging { wide, tiles, spare } = staging;
+        let Some(across) = &strip.across else { return self.load(input, strip, rows, to, spare) };
+        let Some(permutes) = across.permutes().filter(|_| self.reads_input) else {
+            self.load(input, strip, rows.clone(), wide, spare);
+            return across.run(self.level, self.batch_of(wide, to, rows.len()), tiles);
+        };
+        let mut from = ArrayVec::<_, MOST_ROWS>::new();
+        let mut copies: &mut [u8] = bytemuck::cast_slice_mut(wide);
+        for row in rows {
+            let mut row = input.row(row);
+            // The last rows of a buffer have no room for the kernel to read past them.
+            if row.len() < permutes.bytes_read() {
+                let copy;
+                (copy, copies) = copies.split_at_mut(self.wide_stride * size_of::<F>());
+                copy[..row.len()].copy_from_slice(row);
+                row = copy;
+            }
+            from.push(row);
+        }
+        let ahead = if input.cold { (permute::ROWS * input.stride).max(PREFETCH_BYTES) } else { 0 };
+        permutes.run(self.level, &from, ahead, to, self.done_stride);
+    }
+
+    /// Finishes a batch of filtered rows and rounds them into the output.
+    fn store(&self, rows: &mut [F], stride: usize, strip: &Strip<F>, to: Destination) {
+        if self.treatment.finishes() {
+            for row in rows.chunks_mut(stride).take(to.rows.len()) {
+                self.treatment.finish(self.level, row, strip.outputs.len() * self.channels, self.samples);
+            }
+        }
+        let bytes = bytemuck::cast_slice(rows);
+        (self.narrow)(
+            self.level,
+            Pass { blocks: &self.last_unit, inner: 1 },
+            &Rows::whole(&bytes, to.rows.start, stride * size_of::<F>()),
+            to,
+        );
+    }
+
+    fn width_first(&self, input: &Rows, strip: &Strip<F>, work: &mut Work<F>, mut to: Destination) {
+        let (needed, mut pending) = (self.height.repeated_reach(to.rows.clone()), to.rows.clone());
+        let mut loaded = needed.start;
+        while !pending.is_empty() {
+            let batch = loaded..(loaded + self.batch).min(needed.end);
+            let slot = (loaded - needed.start) & (self.ring_slots - 1);
+            loaded = batch.end;
+            self.load_across(
+                input,
+                strip,
+                batch,
+                &mut work.staging,
+                &mut work.ring[slot * self.done_stride..],
+            );
+            let served = pending.start..self.height.first_unserved(pending.clone(), loaded);
+            let ready = self.height_blocks.finished(served, pending.end);
+            pending.start = ready.end;
+            let ring = bytemuck::cast_slice(work.ring);
+            let ring = Rows::ring(&ring, needed.start, self.done_stride * size_of::<F>(), self.ring_slots);
+            if self.treatment.finishes() || self.height_blocks.span > MOST_TERMS {
+                for rows in self.height_blocks.runs(ready, self.batch) {
+                    let len = strip.outputs.len() * self.channels;
+                    let sums = Destination::scratch(work.done, self.done_stride, rows.clone(), len);
+                    sum_rows::<F, F, F>(self.level, self.along_height(), &ring, sums);
+                    self.store(work.done, self.done_stride, strip, to.part(rows));
+                }
+            } else if !ready.is_empty() {
+                (self.narrow)(self.level, self.along_height(), &ring, to.part(ready));
+            }
+        }
+    }
+
+    /// A strip's part of the input and of the output.
+    fn columns<'a, 'b>(
+        &self,
+        strip: &Strip<F>,
+        input: &Rows<'a>,
+        rows: Range<usize>,
+        output: &'b mut [u8],
+    ) -> (Rows<'a>, Destination<'b>) {
+        let channels = self.treatment.output_channels(self.samples.channels);
+        let (stride, cold) = (output.len() / rows.len(), self.cold_output && output.len() > REUSED_BYTES);
+        let bytes = &mut output[strip.outputs.start * channels * self.samples.to.size()..];
+        let to = Destination {
+            bytes,
+            stride,
+            rows,
+            len: strip.outputs.len() * channels,
+            room: if self.strips.len() == 1 { Room::NextRow } else { Room::Exact },
+            cold,
+        };
+        let pixel_bytes = self.treatment.input_channels(self.samples.channels) * self.samples.from.size();
+        (input.skipping(strip.inputs.start * pixel_bytes, self.cold_input), to)
+    }
+
+    fn width_last(&self, input: &Rows, strip: &Strip<F>, work: &mut Work<F>, mut to: Destination) {
+        let len = strip.inputs.len() * self.channels;
+        let mut loaded = 0;
+        for rows in self.height_blocks.runs(to.rows.clone(), self.batch) {
+            if self.route == Route::WidthOnly {
+                self.load_across(input, strip, rows.clone(), &mut work.staging, work.done);
+                self.store(work.done, self.done_stride, strip, to.part(rows));
+                continue;
+            } else if self.route == Route::HeightFirst {
+                let sums = Destination::scratch(work.staging.wide, self.wide_stride, rows.clone(), len);
+                (self.widen)(self.level, self.along_height(), input, sums);
+            } else {
+                let mut pending = rows.clone();
+                while !pending.is_empty() {
+                    let block = self.height_blocks.first_block(pending.clone());
+                    pending.start = block.end;
+                    let needed = self.height.repeated_reach(block.clone());
+                    loaded = needed.start.max(loaded);
+                    while loaded < needed.end {
+                        let slot = loaded & (self.ring_slots - 1);
+                        let sources = loaded..needed.end.min(loaded + self.ring_slots - slot);
+                        loaded = sources.end;
+                        self.load(
+                            input,
+                            strip,
+                            sources,
+                            &mut work.ring[slot * self.wide_stride..],
+                            work.staging.spare,
+                        );
+                    }
+                    let sums = &mut work.staging.wide[(block.start - rows.start) * self.wide_stride..];
+                    let ring = bytemuck::cast_slice(work.ring);
+                    let ring = Rows::ring(&ring, 0, self.wide_stride * size_of::<F>(), self.ring_slots);
+                    sum_rows::<F, F, F>(
+                        self.level,
+                        self.along_height(),
+                        &ring,
+                        Destination::scratch(sums, self.wide_stride, block, len),
+                    );
+                }
+            }
+            if let Some(across) = &strip.across {
+                across.run(
+                    self.level,
+                    self.batch_of(work.staging.wide, work.done, rows.len()),
+                    work.staging.tiles,
+                );
+                self.store(work.done, self.done_stride, strip, to.part(rows));
+            } else {
+                self.store(work.staging.wide, self.wide_stride, strip, to.part(rows));
+            }
+        }
+    }
+
+    fn batch_of<'a>(&self, from: &'a [F], to: &'a mut [F], rows: usize) -> Batch<'a, F> {
+        Batch { from, from_stride: self.wide_stride, to, to_stride: self.done_stride, rows }
+    }
+}
+
+impl<F: Real> Kernel for Blend<F> {
+    fn tables(&self) -> [&Table; 2] {
+        [&self.depth, &self.height]
+    }
+
+    fn run(&self, input: &Rows, rows: Range<usize>, output: &mut [u8], scratch: &mut Scratch) -> Result<()> {
+        let mut work = self.work(scratch)?;
+        for strip in &self.strips {
+            let (input, to) = self.columns(strip, input, rows.clone(), output);
+            match self.route {
+                Route::WidthFirst => self.width_first(&input, strip, &mut work, to),
+                _ => self.width_last(&input, strip, &mut work, to),
+            }
+        }
+        Ok(())
+    }
+}
