@@ -13,7 +13,7 @@ use crate::format::{Data, ReadAt};
 use crate::kernel::{Resampler, Rows, Scratch};
 use crate::memory::Buffer;
 
-const CHUNK_BYTES: usize = 256 << 10;
+const CHUNK_BYTES: usize = 128 << 10;
 
 struct Shared {
     spare: Mutex<Vec<Buffer>>,

@@ -123,10 +123,11 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    fn band_rows(&self) -> usize {
+    fn band_rows(&self, granule: usize) -> usize {
+        // Deflate gains from long bands. A codec that works in blocks gains more from the cache.
+        let most = if granule == 1 { BAND_BYTES } else { BAND_BYTES / 2 };
         let resampler = &self.resampler;
-        let bytes =
-            (resampler.output_rows * resampler.output_row_bytes / 8).clamp(SMALLEST_BAND_BYTES, BAND_BYTES);
+        let bytes = (resampler.output_rows * resampler.output_row_bytes / 8).clamp(SMALLEST_BAND_BYTES, most);
         let rows = resampler.rows_for(bytes, 2 * BAND_BYTES);
         // Whole tiles of the transposing kernel, where those do not take too much memory.
         let tiled = if rows > 16 { rows / 16 * 16 } else { 16 };
@@ -142,8 +143,8 @@ impl Pump for Pipeline<'_> {
         } else if self.resampler.device == Device::Gpu {
             self.resize_in_slabs()?;
         }
-        let band_rows = self.band_rows().next_multiple_of(granule);
-        if band_rows > self.band_rows() && self.resampler.window_bytes(band_rows) > WORKING_BYTES / 4 {
+        let band_rows = self.band_rows(granule).next_multiple_of(granule);
+        if band_rows > self.band_rows(granule) && self.resampler.window_bytes(band_rows) > WORKING_BYTES / 4 {
             // A granule of so small an output would hold far more input than the output is large.
             let output = Data::in_memory(self.collect(total * row_bytes)?);
             return Self::new(output, copier(total, row_bytes)?).pump(granule, encode, deliver);

@@ -14,7 +14,7 @@ use crate::sample::DType;
 const MOST_PIXELS_PER_BYTE: usize = 512;
 /// Smaller pictures are decoded in one go, which is a little quicker than row by row.
 const STREAMED_PIXELS: usize = 1 << 19;
-const ROWS_AT_ONCE: usize = 64;
+const ROWS_AT_ONCE: usize = 32;
 
 pub(in crate::format) fn open(input: &Input, Decoding { reduction, alone }: Decoding) -> Result<Source> {
     let mut file = input.bytes(0, input.len)?;

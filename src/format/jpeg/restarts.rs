@@ -3,22 +3,23 @@
 //! The coding starts afresh at each marker, so the rows between two that begin a row of blocks
 //! are a JPEG of their own. They decode to the same pixels, given the chroma rows next to them.
 
-use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 
 use anyhow::Result;
 
 use super::{END, FRAME, RESTART, RESTART_INTERVAL, SCAN, segments};
 use crate::format::Data;
 use crate::memory::Buffer;
-use crate::problem::from_panic;
+use crate::problem::catching_panics;
 
-/// A part has at least this many pixels, which outweighs starting a thread and a decoder.
-const PART_PIXELS: usize = 1 << 19;
+/// A part has at least this many pixels, which outweighs setting up a decoder.
+const PART_PIXELS: usize = 1 << 18;
 /// Where parts overlap by a stripe on each side, they have at least this many stripes.
 const OVERLAPPING_STRIPES: usize = 16;
-/// The parts under way have about this many pixels in all, at most.
-const WORKING_PIXELS: usize = 16 << 20;
+/// The parts under way have at most this many pixels in all.
+const WORKING_PIXELS: usize = 8 << 20;
 
 /// A scan, seen as stripes: the fewest whole rows of blocks that are also whole intervals.
 pub(super) struct Restarts {
@@ -111,7 +112,7 @@ impl Restarts {
         decode: impl Fn(Vec<u8>, &mut [u8]) -> Result<()> + Send + Sync + 'static,
     ) -> Data {
         let (stripes, threads) = (self.height.div_ceil(self.stripe_rows), self.threads);
-        let mut starts = (0..stripes).step_by(self.part_stripes);
+        let starts = (0..stripes).step_by(self.part_stripes);
         let decode_part = move |start: usize, pixels: &mut Buffer| {
             let end = start + self.part_stripes;
             let read = start.saturating_sub(self.overlap)..stripes.min(end + self.overlap);
@@ -123,30 +124,48 @@ impl Restarts {
             pixels.drop_front(place(start));
             Ok(())
         };
-        let (mut buffers, mut decoded): (VecDeque<_>, _) =
-            ((0..threads).map(|_| Buffer::default()).collect(), 0);
+        let (decode_part, mut helpers) = (Arc::new(decode_part), Vec::new());
+        let mut turns = starts.clone().zip((0..threads).cycle());
         Data::stream(move |piece| {
-            if decoded == 0 {
-                let mut parts = buffers.iter_mut().zip(&mut starts);
-                let Some((own, start)) = parts.next() else { return Ok(false) };
-                // Not rayon's threads: those are waiting for these very rows.
-                decoded = std::thread::scope(|scope| -> Result<usize> {
-                    let decode_part = &decode_part;
-                    let spawn = |(pixels, start)| {
-                        std::thread::Builder::new().spawn_scoped(scope, move || decode_part(start, pixels))
-                    };
-                    let others: Vec<_> = parts.map(spawn).collect::<Result<_, _>>()?;
-                    decode_part(start, own)?;
-                    others
-                        .into_iter()
-                        .try_fold(1, |count, other| other.join().map_err(from_panic)?.map(|()| count + 1))
-                })?;
+            while helpers.len() + 1 < threads {
+                let share = starts.clone().skip(helpers.len() + 1).step_by(threads);
+                helpers.push(Helper::start(share, decode_part.clone())?);
             }
-            std::mem::swap(piece, &mut buffers[0]);
-            buffers.rotate_left(1);
-            decoded -= 1;
-            Ok(true)
+            match turns.next() {
+                None => Ok(false),
+                Some((start, 0)) => decode_part(start, piece).map(|()| true),
+                Some((_, turn)) => helpers[turn - 1].swap(piece).map(|()| true),
+            }
         })
+    }
+}
+
+/// A thread that decodes its share of the parts, a little ahead of their use. It is not one of rayon's,
+/// since those wait for these very rows. It ends when this is dropped.
+struct Helper {
+    decoded: Receiver<Result<Buffer>>,
+    spare: Sender<Buffer>,
+}
+
+impl Helper {
+    fn start(
+        mut starts: impl Iterator<Item = usize> + Send + 'static,
+        decode_part: Arc<impl Fn(usize, &mut Buffer) -> Result<()> + Send + Sync + 'static>,
+    ) -> Result<Self> {
+        let ((to_reader, decoded), (spare, spares)) = (sync_channel(1), channel());
+        std::thread::Builder::new().spawn(move || {
+            starts.try_for_each(|start| {
+                let mut pixels = spares.try_recv().unwrap_or_default();
+                to_reader.send(catching_panics(|| decode_part(start, &mut pixels)).map(|()| pixels)).ok()
+            })
+        })?;
+        Ok(Self { decoded, spare })
+    }
+
+    /// Exchanges a used buffer for the next part.
+    fn swap(&self, piece: &mut Buffer) -> Result<()> {
+        drop(self.spare.send(std::mem::replace(piece, self.decoded.recv()??)));
+        Ok(())
     }
 }
 
