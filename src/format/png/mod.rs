@@ -1,6 +1,9 @@
-//! PNG. The `png` crate decodes; rows are filtered and deflated here, band by band.
+//! PNG. The `png` crate reads headers and the rarer kinds of pixels. Rows are filtered here, which
+//! lets bands be deflated in parallel, and plain ones be unfiltered many at a time.
 
+mod filter;
 mod read;
+mod rows;
 mod write;
 
 pub(super) use {read::open, write::write};

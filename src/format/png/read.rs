@@ -1,7 +1,7 @@
 use anyhow::Result;
 use png::{BitDepth, ColorType, Decoder, DecodingError, Limits, Transformations};
 
-use super::XMP_START;
+use super::{XMP_START, rows};
 use crate::format::input::{DEFLATE_RATIO, read_error};
 use crate::format::picture::{Resolution, unpack_bits};
 use crate::format::stream::{PIECE_BYTES, swap_bytes};
@@ -11,7 +11,7 @@ use crate::sample::DType;
 
 pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     let mut picture = Picture::default();
-    read_chunks(input, &mut picture)?;
+    let pixels_at = read_chunks(input, &mut picture)?;
     let limits = Limits { bytes: input.len.saturating_mul(4 * DEFLATE_RATIO) };
     let mut decoder = Decoder::new_with_limits(input.buffered(), limits);
     decoder.set_ignore_text_chunk(true);
@@ -61,6 +61,11 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
 
     let row_bytes =
         reader.output_line_size(width as u32).ok_or_else(|| damaged("its rows are impossibly long"))?;
+    if let Some(start) = pixels_at.filter(|_| !interlaced && bits >= 8 && colour == reader.info().color_type)
+    {
+        let data = rows::stream(input, start, height, row_bytes, row_bytes / width, dtype.size())?;
+        return Ok(Source { header, data, format: Format::Png, held_whole: false });
+    }
     let mut rows_left = height;
     let mut data = Data::stream(move |piece| {
         if rows_left == 0 {
@@ -91,16 +96,17 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     Ok(Source { header, data, format: Format::Png, held_whole: interlaced })
 }
 
-/// Collects the chunks that are passed on as they are. Some may follow the pixels.
-fn read_chunks(input: &Input, picture: &mut Picture) -> Result<()> {
-    let mut at = 8;
+/// Collects the chunks that are passed on as they are. Some may follow the pixels, whose place it returns.
+fn read_chunks(input: &Input, picture: &mut Picture) -> Result<Option<usize>> {
+    let (mut at, mut pixels_at) = (8, None);
     loop {
         let mut start = [[0; 4]; 2];
         input.read_at(at, start.as_flattened_mut())?;
         let (len, name) = (u32::from_be_bytes(start[0]) as usize, start[1]);
         let content = || input.bytes(at + 8, len);
         match &name {
-            b"IEND" => return Ok(()),
+            b"IEND" => return Ok(pixels_at),
+            b"IDAT" => pixels_at = pixels_at.or(Some(at)),
             b"CgBI" => {
                 refuse!("it is an iOS-optimised PNG (CgBI), which is not standard"; "revert it with 'pngcrush -revert-iphone-optimizations'")
             }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use fearless_simd::{Level, dispatch};
 
 use super::XMP_START;
+use super::filter::filter;
 use crate::format::deflate::{LAST_BLOCK, deflate};
 use crate::format::picture::pack_bits;
 use crate::format::stream::swap_bytes;
@@ -12,8 +13,6 @@ use crate::format::{Band, Encoding, Header, Picture, Pump, Sink};
 const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 const ZLIB_START: [u8; 2] = [0x78, 0x01];
 const LONGEST_CHUNK: usize = 1 << 30;
-const SUB: u8 = 1;
-const PAETH: u8 = 4;
 
 pub(in crate::format) fn write(
     header: &Header,
@@ -106,40 +105,6 @@ fn write_start(header: &Header, picture: &Picture, sink: Sink) -> Result<()> {
         write_chunk(sink, b"iTXt", &[XMP_START, &xmp].concat())?;
     }
     picture.metadata.png_chunks.iter().try_for_each(|(name, content)| write_chunk(sink, name, content))
-}
-
-/// Paeth's filter suits photos and drawings alike. A band's first line cannot see the one above.
-#[inline(always)]
-fn filter(lines: &[u8], len: usize, pixel: usize, filtered: &mut [u8]) {
-    let mut above: Option<&[u8]> = None;
-    for (line, to) in lines.chunks_exact(len).zip(filtered.chunks_exact_mut(len + 1)) {
-        let (start, rest) = to.split_at_mut(1 + pixel);
-        start[1..].copy_from_slice(&line[..pixel]);
-        let pairs = rest.iter_mut().zip(&line[pixel..]).zip(line);
-        if let Some(above) = above {
-            start[0] = PAETH;
-            start[1..].iter_mut().zip(above).for_each(|(to, up)| *to = to.wrapping_sub(*up));
-            for (((to, value), &left), (&up, &corner)) in pairs.zip(above[pixel..].iter().zip(above)) {
-                *to = value.wrapping_sub(paeth(left, up, corner));
-            }
-        } else {
-            start[0] = SUB;
-            pairs.for_each(|((to, value), left)| *to = value.wrapping_sub(*left));
-        }
-        above = Some(line);
-    }
-}
-
-#[inline(always)]
-fn paeth(left: u8, up: u8, corner: u8) -> u8 {
-    let (from_left, from_up) = (up.abs_diff(corner), left.abs_diff(corner));
-    // On the same side of the corner the two distances add up, and the corner cannot win.
-    let from_corner = if (up < corner) == (left < corner) { u8::MAX } else { from_left.abs_diff(from_up) };
-    match (from_left <= from_up.min(from_corner), from_up <= from_corner) {
-        (true, _) => left,
-        (_, true) => up,
-        _ => corner,
-    }
 }
 
 /// The Adler-32 of two pieces, from that of each.
