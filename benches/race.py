@@ -162,6 +162,9 @@ def picture_jobs(args: argparse.Namespace) -> Iterator[Job]:
             exif = Image.Exif()
             exif[0x0112] = 6
             Image.fromarray(small[..., ::-1]).save(file, quality=90, exif=exif)
+        elif file in ("photo.png", "large.png"):
+            # Filters are chosen row by row, as most programs do. OpenCV's one filter is quicker to undo.
+            Image.fromarray(pixels[..., ::-1]).save(file)
         elif file != args.photo:
             cv2.imwrite(
                 file,

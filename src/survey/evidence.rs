@@ -53,7 +53,6 @@ pub(super) struct Evidence<'a> {
     unit: usize,
     above: Vec<u8>,
     rows: usize,
-
     /// Over the borders between runs: their number, and the sums of the difference, of the value
     /// after it, and of that value's square.
     borders: [f64; 4],

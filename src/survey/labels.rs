@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::evidence::{Evidence, Tally};
 use super::peek;
-
 use crate::format::{Data, Header};
 use crate::sample::DType;
 
@@ -15,6 +14,10 @@ use crate::sample::DType;
 const FEW_VALUES: usize = 32;
 /// The evidence is first weighed after this many runs, and again each time they double.
 const FIRST_CHECK: usize = 1 << 12;
+/// A picture is weighed sooner once it has this many values, since tallying a photo's is slow.
+const PHOTO_VALUES: usize = 512;
+/// About how much is tallied between two looks at the counts.
+const STEP_BYTES: usize = 1 << 10;
 
 const VOLUME_THRESHOLD: f64 = 0.2;
 /// Photos cut to a few colours, and pages of text, score up to 0.8.
@@ -44,16 +47,20 @@ pub(crate) fn judge(data: Data, header: &Header, might_be: bool) -> Result<(Verd
     let might_be = might_be && !has_alpha;
     let mut evidence = Evidence::new(header);
     let (mut next_check, mut ruled_out) = (FIRST_CHECK, false);
-    let data = peek(data, header, |rows| {
+    let mut goes_on = |rows: &[u8]| {
         evidence.add(rows);
         let many = evidence.tallies.len() > FEW_VALUES;
-        if many && evidence.runs >= next_check {
-            next_check = 2 * evidence.runs;
+        let colourful =
+            next_check == FIRST_CHECK && evidence.tallies.len() >= PHOTO_VALUES && !is_volume(header);
+        if many && evidence.runs >= next_check || colourful {
+            next_check = (2 * evidence.runs).max(FIRST_CHECK + 1);
             ruled_out = rules_out(&evidence);
         }
         ruled_out |= evidence.fractions || many && !might_be;
         !ruled_out
-    })?;
+    };
+    let step = STEP_BYTES.next_multiple_of(header.row_bytes());
+    let data = peek(data, header, |rows| rows.chunks(step).all(&mut goes_on))?;
     let few_values =
         Some(evidence.tallies.len()).filter(|&count| !ruled_out && (2..=FEW_VALUES).contains(&count));
     Ok((Verdict { is_label_map: might_be && !ruled_out && convinces(&evidence), few_values }, data))
