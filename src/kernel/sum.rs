@@ -97,11 +97,14 @@ fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(
                 let row = from.row((base + term.input as usize) * inner + within);
                 terms.push((bytemuck::cast_slice(row), term));
             }
-            // With a fixed count, the rows and weights of the common filters stay in registers.
             let (count, terms) = (terms.len(), &terms[..]);
             let term = |index: usize| (terms[index].0, terms[index].1.users, &terms[index].1.weights[..]);
             match count {
-                2 if common && blocks.size == 1 && !sums.add => weighted_sum(simd, 1, 2, term, &mut sums),
+                // With a fixed count, the rows and weights of the linear filter stay in registers.
+                2 if common && blocks.size == 1 && !sums.add => {
+                    let two = [0, 1].map(|index| (terms[index].0, [terms[index].1.weights[0]]));
+                    weighted_sum(simd, 1, 2, |index| (two[index].0, 1, &two[index].1), &mut sums)
+                }
                 _ if common && blocks.size == 1 => weighted_sum(simd, 1, count, term, &mut sums),
                 _ => weighted_sum(simd, outputs_in_registers(S::u8s::LEN), count, term, &mut sums),
             }

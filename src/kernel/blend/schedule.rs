@@ -159,7 +159,8 @@ fn width_first_is_cheaper<F: Real>(height: &Table, width: &Table, direct: Option
         [height.inputs(), height.outputs(), height.tap_count()].map(|n| n as f64);
     let [wide, done] = [width.inputs(), width.outputs()].map(|n| n as f64);
     let across = |direct| Strategy::choose::<F>(width, 1, MOST_BYTES / size_of::<F>(), usize::MAX, direct).1;
-    let load = if direct.is_some_and(|lane| lane != Lane::Real) { 1.5 } else { 1.0 };
+    // Going down first, integers are widened at each load, and floats make one more trip through the cache.
+    let (load, trip) = if direct.is_some_and(|lane| lane != Lane::Real) { (1.5, 0.0) } else { (1.0, 2.0) };
     rows_in * across(direct) + row_taps * done
-        < load * row_taps * wide + rows_out * (2.0 * wide + across(None) + done)
+        < load * row_taps * wide + rows_out * (trip * wide + across(None) + done)
 }
