@@ -77,7 +77,8 @@ def on_cpu(job: Job) -> dict[str, float]:
     times = {"OpenCV": best_ms(run)} if (run := opencv(job)) else {}
     torch.set_num_threads(job.threads)
     try:
-        times["PyTorch"] = best_ms(partial(*pytorch(job, "cpu")))
+        operator, x = pytorch(job, "cpu")
+        times["PyTorch"] = best_ms(partial(operator, x))
     except (NotImplementedError, RuntimeError, ValueError):
         pass  # It lacks this mode for this type or rank.
     return times

@@ -174,9 +174,9 @@ fn sum_vectors<'a, S: Simd, F: Real, In: Lanes, Out: Lanes, const N: usize>(
     let (outputs, stride) = (if size == 1 { 0..1 } else { to.outputs.clone() }, to.stride);
     let place = |output: usize| (output - outputs.start) * stride + at;
     if Out::DTYPE == F::DTYPE && to.add {
-        for output in 0..size {
+        for (output, sums) in sums[..size].iter_mut().enumerate() {
             if outputs.contains(&output) {
-                sums[output] = load::<S, F, Out, N>(simd, to.samples, place(output));
+                *sums = load::<S, F, Out, N>(simd, to.samples, place(output));
             }
         }
     }
