@@ -43,6 +43,21 @@ fn a_jpeg_with_a_hole_is_refused_though_it_ends_well() {
 }
 
 #[test]
+fn a_png_whose_pixels_fail_their_checksum_is_refused_though_its_chunks_are_sound() {
+    let folder = Folder::new();
+    for name in ["rgb", "rgb_trns", "palette_4_bit", "rgb16_interlaced"] {
+        let mut file = folder.read(&format!("@pictures/{name}.png"));
+        let start = file.windows(4).rposition(|name| name == b"IDAT").unwrap();
+        let end = start + 4 + u32::from_be_bytes(file[start - 4..start].try_into().unwrap()) as usize;
+        file[end - 1] ^= 1;
+        let crc = crc32fast::hash(&file[start..end]);
+        file[end..end + 4].copy_from_slice(&crc.to_be_bytes());
+        folder.write("bad.png", &file);
+        folder.fails("resize bad.png out.png --scale 2", 1, &["'bad.png'", "damaged"]);
+    }
+}
+
+#[test]
 fn checksums_and_headers_are_checked() {
     let folder = Folder::new();
     let nifti = "@volumes/two_forms.nii";

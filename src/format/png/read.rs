@@ -14,6 +14,8 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     let pixels_at = read_chunks(input, &mut picture)?;
     let limits = Limits { bytes: input.len.saturating_mul(4 * DEFLATE_RATIO) };
     let mut decoder = Decoder::new_with_limits(input.buffered(), limits);
+    // By default it skips the checksum of the pixels themselves.
+    decoder.ignore_checksums(false);
     decoder.set_ignore_text_chunk(true);
     let info = decoder.read_header_info().map_err(explain)?;
     let (width, height, indexed) =

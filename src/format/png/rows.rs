@@ -26,14 +26,14 @@ pub(super) fn stream(
 ) -> Result<Data> {
     let mut file = input.buffered();
     file.seek(SeekFrom::Start(start as u64))?;
-    let mut chunks = BufReader::with_capacity(input.len.min(64 << 10), Chunks { file, left: 0, crc: None });
-    // The chunks' checksums guard the data, so zlib's header and its own checksum are passed over.
-    chunks.read_exact(&mut [0; 2]).map_err(read_error)?;
-    let mut lines = inflate::Reader::new(Format::Deflate, chunks);
+    let chunks = BufReader::with_capacity(input.len.min(64 << 10), Chunks { file, left: 0, crc: None });
+    let mut lines = inflate::Reader::new(Format::Zlib, chunks);
     let (together, mut above) =
         ((MOST_PIECE_BYTES / row_bytes).clamp(1, LANES / pixel_bytes), Buffer::default());
     Ok(Data::stream(move |piece| {
         if height == 0 {
+            // The checksums of the stream and of its last chunk come after the pixels.
+            io::copy(&mut lines, &mut io::sink()).map_err(read_error)?;
             return io::copy(lines.get_mut(), &mut io::sink()).map(|_| false).map_err(read_error);
         }
         let count = PIECE_BYTES.div_ceil(row_bytes).next_multiple_of(together).min(height);
