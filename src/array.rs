@@ -182,18 +182,20 @@ pub(crate) fn zeros<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Er
 /// Resizes data that is all in memory.
 pub(crate) fn run_bands(resampler: &Resampler, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
     let rows = Rows::whole(&input, 0, resampler.input_row_bytes);
+    let run =
+        |range, output: &mut [u8]| Scratch::lend(|scratch| resampler.run(&rows, range, output, scratch));
     let total = output.len() + input.len() / 2;
     if total < 2 * SMALLEST_BAND_BYTES || rayon::current_num_threads() == 1 || resampler.device == Device::Gpu
     {
-        return resampler.run(&rows, 0..resampler.output_rows, output, &mut Scratch::default());
+        return run(0..resampler.output_rows, output);
     }
     let bytes = (total / (4 * rayon::current_num_threads())).clamp(SMALLEST_BAND_BYTES, BAND_BYTES);
     // Whole tiles of the transposing kernel, unless that would leave threads idle.
     let fair_share = resampler.output_rows.div_ceil(rayon::current_num_threads());
     let band = resampler.rows_for(bytes, 2 * bytes).next_multiple_of(16).min(fair_share);
     let bands = output.par_chunks_mut(band * resampler.output_row_bytes).enumerate();
-    bands.try_for_each_init(Scratch::default, |scratch, (index, output)| {
+    bands.try_for_each(|(index, output)| {
         let start = index * band;
-        resampler.run(&rows, start..start + output.len() / resampler.output_row_bytes, output, scratch)
+        run(start..start + output.len() / resampler.output_row_bytes, output)
     })
 }

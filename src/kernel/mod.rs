@@ -24,6 +24,7 @@ mod treat;
 mod vote;
 mod windows;
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use fearless_simd::Level;
@@ -59,6 +60,20 @@ pub(crate) struct Samples {
 pub(crate) struct Scratch {
     rows: Buffer,
     unconverted: Buffer,
+}
+
+impl Scratch {
+    /// Runs `work` with this thread's own, which saves small jobs from clearing a new one each time.
+    pub(crate) fn lend<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        const MOST_KEPT_BYTES: usize = 2 << 20;
+        thread_local!(static KEPT: Cell<Scratch> = Cell::default());
+        let mut scratch = KEPT.try_with(Cell::take).unwrap_or_default();
+        let result = work(&mut scratch);
+        if scratch.rows.len() + scratch.unconverted.len() <= MOST_KEPT_BYTES {
+            KEPT.try_with(|kept| kept.set(scratch)).unwrap_or_default();
+        }
+        result
+    }
 }
 
 trait Kernel: Send + Sync {

@@ -54,6 +54,8 @@ impl Job {
         let input: Vec<u8> = self.values.iter().flat_map(|&value| dtype.bytes_of(value)).collect();
         let mut output = Buffer::zeroed(resampler.output_rows * resampler.output_row_bytes).unwrap();
         let (band, mut scratch) = (random.usize(1..=resampler.output_rows), Scratch::default());
+        // Scratch memory comes with whatever an earlier job left in it. These bytes are NaNs.
+        scratch.rows.set_len(1 << 20).unwrap().fill(0xff);
         for (index, output) in output.chunks_mut(band * resampler.output_row_bytes).enumerate() {
             let rows = index * band..resampler.output_rows.min((index + 1) * band);
             let (reach, stride) = (resampler.reach(rows.clone()), resampler.input_row_bytes);

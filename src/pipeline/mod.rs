@@ -171,10 +171,7 @@ impl Pump for Pipeline<'_> {
             self.inspect.iter().for_each(|inspect| inspect(band.rows.clone(), output));
             encode(band).map(|()| Some(index))
         };
-        let work = || {
-            let mut scratch = Scratch::default();
-            queue.work(|band| make_band(band, &mut scratch));
-        };
+        let work = || Scratch::lend(|scratch| queue.work(|band| make_band(band, scratch)));
         if workers == 1 {
             work();
         } else {
