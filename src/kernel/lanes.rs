@@ -183,9 +183,9 @@ fearless_simd::kernel!(
 pub(super) fn prefetch<T>(samples: &[T], ahead: usize) {
     #[cfg(target_arch = "x86_64")]
     for line in (0..size_of_val(samples)).step_by(crate::memory::CACHE_LINE) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: a prefetch is a hint that never faults, and every x86-64 CPU has it.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(samples.as_ptr().cast::<i8>().wrapping_add(ahead + line)) };
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(samples.as_ptr().cast::<i8>().wrapping_add(ahead + line)) };
     }
 }
 
