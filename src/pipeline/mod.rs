@@ -1,7 +1,7 @@
 //! Streams a source through a resampler to a writer, in bands, over threads.
 //!
-//! Every worker runs the same loop: take the next band and decode the input that it needs (one
-//! worker at a time), resize and encode it (all at once), then hand it to the writer (in order).
+//! Every worker runs the same loop: get the next band and its input (one worker at a time
+//! decodes), resize and encode it (all at once), then hand it to the writer (in order).
 //! Band edges depend on the data's shape alone, so the number of threads never changes a byte.
 
 mod feed;
