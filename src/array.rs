@@ -176,7 +176,7 @@ fn require_shape(expected: &[usize], found: &[usize]) -> Result<(), Error> {
 pub(crate) fn zeros<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
     let too_large = Error::OutOfMemory(usize::MAX);
     let len = shape.size_checked().ok_or(too_large.clone())?;
-    Array::from_shape_vec(shape, memory::zeroed(len)?).map_err(|_| too_large)
+    Array::from_shape_vec(shape, memory::cleared(len)?).map_err(|_| too_large)
 }
 
 /// Resizes data that is all in memory.

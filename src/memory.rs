@@ -26,7 +26,20 @@ fn attempt<T, V>(len: usize, allocate: impl FnOnce() -> Option<V>) -> Result<V> 
 /// `len` zeros, whose pages cost nothing until they are touched.
 pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     let mut zeros = attempt::<T, _>(len, || bytemuck::allocation::try_zeroed_vec(len).ok())?;
-    advise_huge_pages(bytemuck::cast_slice_mut(&mut zeros));
+    advise_huge_pages(&mut zeros);
+    Ok(zeros)
+}
+
+/// As `zeroed`, for memory that will all be written.
+pub(crate) fn cleared<T: Pod>(len: usize) -> Result<Vec<T>> {
+    // Up to this size glibc may clear memory itself, touching it before huge pages can be asked for.
+    const LARGEST_FROM_HEAP: usize = 32 << 20;
+    if len > LARGEST_FROM_HEAP / size_of::<T>() {
+        return zeroed(len);
+    }
+    let mut zeros = with_capacity(len)?;
+    advise_huge_pages(zeros.spare_capacity_mut());
+    zeros.resize(len, T::zeroed());
     Ok(zeros)
 }
 
@@ -39,18 +52,18 @@ pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
 /// Faulting in a large result 4 KiB at a time takes longer than computing it.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
-fn advise_huge_pages(bytes: &mut [u8]) {
+fn advise_huge_pages<T>(memory: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
-    if bytes.len() >= 2 * HUGE_PAGE {
-        let skip = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        let len = (bytes.len() - skip) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies within `bytes`, and this advice never changes its contents.
-        unsafe { libc::madvise(bytes[skip..].as_mut_ptr().cast(), len, libc::MADV_HUGEPAGE) };
+    if size_of_val(memory) >= 2 * HUGE_PAGE {
+        let skip = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let len = (size_of_val(memory) - skip) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies within `memory`, and this advice never changes its contents.
+        unsafe { libc::madvise(memory.as_mut_ptr().byte_add(skip).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_: &mut [u8]) {}
+fn advise_huge_pages<T>(_: &mut [T]) {}
 
 pub(crate) const CACHE_LINE: usize = 64;
 
