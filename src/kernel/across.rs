@@ -148,7 +148,7 @@ impl<F: Real> Runs<F> {
                 len,
                 room: Room::Padded,
                 add: false,
-                cold_input: false,
+                input_ahead: 0,
                 cold_output: false,
             };
             weighted_sum(simd, 1, own.len(), term, &mut sums);

@@ -16,6 +16,7 @@ use super::rows::{Destination, Room, Rows};
 const TERMS_AT_ONCE: usize = 16;
 /// How far ahead of its use a row that is not in cache is asked for.
 pub(super) const PREFETCH_BYTES: usize = 1024;
+const SHORT_ROW_BYTES: usize = 8 << 10;
 /// Partial sums can be kept in scratch rows alone, so elsewhere a block has at most this many terms.
 pub(super) const MOST_TERMS: usize = 64;
 
@@ -42,8 +43,9 @@ pub(super) struct Sums<'a, Out> {
     pub room: Room,
     /// Whether `samples` holds partial sums.
     pub add: bool,
+    /// How many bytes ahead the input is asked for, or 0.
+    pub input_ahead: usize,
     /// As for `Rows`.
-    pub cold_input: bool,
     pub cold_output: bool,
 }
 
@@ -85,13 +87,20 @@ fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(
             len,
             room,
             add: false,
-            cold_input: from.cold,
+            input_ahead: 0,
             cold_output: cold,
         };
         let mut waiting = blocks.terms(output);
         loop {
             let now;
             (now, waiting) = waiting.split_at(waiting.len().min(at_once));
+            if from.cold {
+                // A short row ends too soon to look ahead in, so then the next rows are asked for.
+                let skips_rows =
+                    matches!(now, [first, .., last] if (last.input - first.input) as usize >= now.len());
+                let short = inner == 1 && from.stride <= SHORT_ROW_BYTES && !skips_rows;
+                sums.input_ahead = PREFETCH_BYTES.max(if short { now.len() * from.stride } else { 0 });
+            }
             terms.clear();
             for term in now.iter().filter(|term| term.users & wanted != 0) {
                 let row = from.row((base + term.input as usize) * inner + within);
@@ -183,8 +192,8 @@ fn sum_vectors<'a, S: Simd, F: Real, In: Lanes, Out: Lanes, const N: usize>(
     for index in 0..count {
         let (row, users, weights) = term(index);
         let vectors = load::<S, F, In, N>(simd, row, at);
-        if N > 1 && Out::DTYPE == F::DTYPE && to.cold_input {
-            prefetch(&row[at..at + N * lanes], PREFETCH_BYTES);
+        if N > 1 && Out::DTYPE == F::DTYPE && to.input_ahead != 0 {
+            prefetch(&row[at..at + N * lanes], to.input_ahead);
         }
         for output in 0..size {
             if size == 1 || users & (1 << output) != 0 {
