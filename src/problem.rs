@@ -61,7 +61,7 @@ pub(crate) fn catching_panics<T>(work: impl FnOnce() -> anyhow::Result<T>) -> an
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(from_panic(panic)))
 }
 
-pub(crate) fn from_panic(panic: Box<dyn std::any::Any + Send>) -> anyhow::Error {
+fn from_panic(panic: Box<dyn std::any::Any + Send>) -> anyhow::Error {
     let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
     problem!("an internal check failed ({})", text.unwrap_or_default(); "the file is probably damaged; if other programs open it, report this as a fault in upsamp")
 }

@@ -75,12 +75,10 @@ impl<F: Real> Blocks<F> {
         rows.start..(rows.end - unfinished).max(rows.start)
     }
 
-    /// The first of `rows`, up to the end of its block.
+    /// How many outputs its block has from `output` on.
     #[inline(always)]
-    pub(super) fn first_block(&self, rows: Range<usize>) -> Range<usize> {
-        let output = rows.start % self.outputs;
-        let left = (self.size - (output & (self.size - 1))).min(self.outputs - output);
-        rows.start..rows.end.min(rows.start + left)
+    pub(super) fn left_in_block(&self, output: usize) -> usize {
+        (self.size - (output & (self.size - 1))).min(self.outputs - output)
     }
 
     /// Cuts `rows` between blocks, into runs of at most `most`, which is no less than a block.

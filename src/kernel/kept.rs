@@ -1,4 +1,4 @@
-//! The resamplers that were made last. Making one takes longer than running it on a small picture.
+//! The resamplers that were made last. Making one takes about as long as running it on a small picture.
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -78,7 +78,7 @@ fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(
     let (mut terms, mut at) = (ArrayVec::<Weighted<In, F>, MOST_TERMS>::new(), 0);
     while !rows.is_empty() {
         let first = output & (blocks.size - 1);
-        let count = (blocks.size - first).min(blocks.outputs - output).min(rows.len());
+        let count = blocks.left_in_block(output).min(rows.len());
         let wanted = ((1 << count) - 1) << first;
         let mut sums = Sums {
             samples: &mut samples[at..],

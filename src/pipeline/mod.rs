@@ -143,8 +143,9 @@ impl Pump for Pipeline<'_> {
         } else if self.resampler.device == Device::Gpu {
             self.resize_in_slabs()?;
         }
-        let band_rows = self.band_rows(granule).next_multiple_of(granule);
-        if band_rows > self.band_rows(granule) && self.resampler.window_bytes(band_rows) > WORKING_BYTES / 4 {
+        let wanted_rows = self.band_rows(granule);
+        let band_rows = wanted_rows.next_multiple_of(granule);
+        if band_rows > wanted_rows && self.resampler.window_bytes(band_rows) > WORKING_BYTES / 4 {
             // A granule of so small an output would hold far more input than the output is large.
             let output = Data::in_memory(self.collect(total * row_bytes)?);
             return Self::new(output, copier(total, row_bytes)?).pump(granule, encode, deliver);

@@ -46,14 +46,14 @@ pub(crate) fn judge(data: Data, header: &Header, might_be: bool) -> Result<(Verd
     }
     let might_be = might_be && !has_alpha;
     let mut evidence = Evidence::new(header);
-    let (mut next_check, mut ruled_out) = (FIRST_CHECK, false);
+    let (mut runs_weighed, mut ruled_out) = (0, false);
     let mut goes_on = |rows: &[u8]| {
         evidence.add(rows);
         let many = evidence.tallies.len() > FEW_VALUES;
-        let colourful =
-            next_check == FIRST_CHECK && evidence.tallies.len() >= PHOTO_VALUES && !is_volume(header);
-        if many && evidence.runs >= next_check || colourful {
-            next_check = (2 * evidence.runs).max(FIRST_CHECK + 1);
+        let due = many && evidence.runs >= FIRST_CHECK.max(2 * runs_weighed);
+        let colourful = runs_weighed == 0 && evidence.tallies.len() >= PHOTO_VALUES && !is_volume(header);
+        if due || colourful {
+            runs_weighed = evidence.runs;
             ruled_out = rules_out(&evidence);
         }
         ruled_out |= evidence.fractions || many && !might_be;

@@ -46,6 +46,11 @@ fn segments(file: &[u8]) -> Result<(Vec<Segment<'_>>, &[u8])> {
     }
 }
 
+/// The marker that ends the `nth` interval of a scan.
+fn restart_marker(nth: usize) -> u8 {
+    RESTART + (nth % 8) as u8
+}
+
 fn segment_bytes(marker: u8, parts: &[&[u8]]) -> Vec<u8> {
     let content = parts.concat();
     [&[0xff, marker][..], &(content.len() as u16 + 2).to_be_bytes(), &content].concat()

@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 
 use anyhow::Result;
 
-use super::{END, FRAME, RESTART, RESTART_INTERVAL, SCAN, segments};
+use super::{END, FRAME, RESTART_INTERVAL, SCAN, restart_marker, segments};
 use crate::format::Data;
 use crate::memory::Buffer;
 use crate::problem::catching_panics;
@@ -88,11 +88,9 @@ impl Restarts {
         let rows = self.rows_above(stripes.end) - self.rows_above(stripes.start);
         file[self.height_at..][..2].copy_from_slice(&(rows as u16).to_be_bytes());
         let intervals = self.intervals[stripes.start * self.stripe_intervals..].iter();
-        for (interval, marker) in
-            intervals.take(stripes.len() * self.stripe_intervals).zip((RESTART..RESTART + 8).cycle())
-        {
+        for (nth, interval) in intervals.take(stripes.len() * self.stripe_intervals).enumerate() {
             file.extend(&scan[interval.clone()]);
-            file.extend([0xff, marker]);
+            file.extend([0xff, restart_marker(nth)]);
         }
         file.pop();
         file.push(END);
@@ -180,7 +178,7 @@ fn intervals(scan: &[u8]) -> Option<Vec<Range<usize>>> {
                 found.push(start..at);
                 return Some(found);
             }
-            marker if marker == RESTART + (found.len() % 8) as u8 => {
+            marker if marker == restart_marker(found.len()) => {
                 found.push(start..at);
                 start = at + 2;
             }

@@ -5,8 +5,8 @@ use anyhow::Result;
 use libjpeg_turbo_rs::{PixelFormat, Subsampling};
 
 use super::{
-    APP0, APP1, APP2, END, FRAME, JFIF_START, RESTART, RESTART_INTERVAL, SCAN, XMP_START, segment_bytes,
-    segments,
+    APP0, APP1, APP2, END, FRAME, JFIF_START, RESTART_INTERVAL, SCAN, XMP_START, restart_marker,
+    segment_bytes, segments,
 };
 use crate::format::picture::{INCHES_PER_METRE, exif};
 use crate::format::{Band, Encoding, Header, Picture, Pump, Sink};
@@ -36,11 +36,12 @@ pub(in crate::format) fn write(
         Ok(())
     };
     write_metadata(header, picture, sink)?;
-    let mut restarts = (RESTART..RESTART + 8).cycle();
+    let mut restarts = 0;
     pump.pump(block, &encode, &mut |band| {
         let (tables, scan) = segments(&band.encoded)?;
         if band.rows.start > 0 {
-            sink.write_all(&[0xff, restarts.next().unwrap_or(RESTART)])?;
+            sink.write_all(&[0xff, restart_marker(restarts)])?;
+            restarts += 1;
         }
         for &(marker, content) in tables.iter().filter(|(marker, _)| band.rows.start == 0 && *marker != APP0)
         {

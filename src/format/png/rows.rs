@@ -26,7 +26,7 @@ pub(super) fn stream(
 ) -> Result<Data> {
     let mut file = input.buffered();
     file.seek(SeekFrom::Start(start as u64))?;
-    let chunks = BufReader::with_capacity(input.len.min(64 << 10), Chunks { file, left: 0, crc: None });
+    let chunks = BufReader::with_capacity(file.capacity(), Chunks { file, left: 0, crc: None });
     let mut lines = inflate::Reader::new(Format::Zlib, chunks);
     let (together, mut above) =
         ((MOST_PIECE_BYTES / row_bytes).clamp(1, LANES / pixel_bytes), Buffer::default());

@@ -263,34 +263,7 @@ impl<F: Real> Blend<F> {
                 let sums = Destination::scratch(work.staging.wide, self.wide_stride, rows.clone(), len);
                 (self.widen)(self.level, self.along_height(), input, sums);
             } else {
-                let mut pending = rows.clone();
-                while !pending.is_empty() {
-                    let block = self.height_blocks.first_block(pending.clone());
-                    pending.start = block.end;
-                    let needed = self.height.repeated_reach(block.clone());
-                    loaded = needed.start.max(loaded);
-                    while loaded < needed.end {
-                        let slot = loaded & (self.ring_slots - 1);
-                        let sources = loaded..needed.end.min(loaded + self.ring_slots - slot);
-                        loaded = sources.end;
-                        self.load(
-                            input,
-                            strip,
-                            sources,
-                            &mut work.ring[slot * self.wide_stride..],
-                            work.staging.spare,
-                        );
-                    }
-                    let sums = &mut work.staging.wide[(block.start - rows.start) * self.wide_stride..];
-                    let ring = bytemuck::cast_slice(work.ring);
-                    let ring = Rows::ring(&ring, 0, self.wide_stride * size_of::<F>(), self.ring_slots);
-                    sum_rows::<F, F, F>(
-                        self.level,
-                        self.along_height(),
-                        &ring,
-                        Destination::scratch(sums, self.wide_stride, block, len),
-                    );
-                }
+                self.height_from_ring(input, strip, work, rows.clone(), &mut loaded);
             }
             if let Some(across) = &strip.across {
                 across.run(
@@ -302,6 +275,39 @@ impl<F: Real> Blend<F> {
             } else {
                 self.store(work.staging.wide, self.wide_stride, strip, to.part(rows));
             }
+        }
+    }
+
+    /// Makes a batch of `rows` as wide as the input, block by block. The ring has had the input
+    /// rows before `loaded`.
+    fn height_from_ring(
+        &self,
+        input: &Rows,
+        strip: &Strip<F>,
+        work: &mut Work<F>,
+        rows: Range<usize>,
+        loaded: &mut usize,
+    ) {
+        let mut start = rows.start;
+        while start < rows.end {
+            let left = self.height_blocks.left_in_block(start % self.height.outputs());
+            let block = start..rows.end.min(start + left);
+            start = block.end;
+            let needed = self.height.repeated_reach(block.clone());
+            *loaded = needed.start.max(*loaded);
+            while *loaded < needed.end {
+                let slot = *loaded & (self.ring_slots - 1);
+                let sources = *loaded..needed.end.min(*loaded + self.ring_slots - slot);
+                *loaded = sources.end;
+                let slots = &mut work.ring[slot * self.wide_stride..];
+                self.load(input, strip, sources, slots, work.staging.spare);
+            }
+            let ring = bytemuck::cast_slice(work.ring);
+            let ring = Rows::ring(&ring, 0, self.wide_stride * size_of::<F>(), self.ring_slots);
+            let sums = &mut work.staging.wide[(block.start - rows.start) * self.wide_stride..];
+            let sums =
+                Destination::scratch(sums, self.wide_stride, block, strip.inputs.len() * self.channels);
+            sum_rows::<F, F, F>(self.level, self.along_height(), &ring, sums);
         }
     }
 
