@@ -46,6 +46,7 @@ mod problem;
 mod resident;
 mod resize;
 mod sample;
+mod simd;
 #[cfg(feature = "cli")]
 mod survey;
 

@@ -72,11 +72,10 @@ impl Source<'_> {
         })
     }
 
-    /// Has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter. At half
-    /// scale the decoder is slower than in full, where it also streams.
+    /// Has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter.
     fn reduce(&mut self, grids: &mut [Grid]) -> Result<()> {
         let least_step = grids.iter().map(|grid| grid.step).fold(f64::INFINITY, f64::min);
-        let Some(reduction) = [8, 4].into_iter().find(|&reduction| least_step >= 2.0 * reduction as f64)
+        let Some(reduction) = [8, 4, 2].into_iter().find(|&reduction| least_step >= 2.0 * reduction as f64)
         else {
             return Ok(());
         };

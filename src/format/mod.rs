@@ -136,7 +136,7 @@ pub(crate) struct Source {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Decoding {
-    /// 4 or 8 asks for a JPEG at a quarter or an eighth of its size.
+    /// 2, 4 or 8 asks for a JPEG that many times smaller.
     pub reduction: usize,
     /// Whether no other file is keeping the cores busy. It never changes the samples.
     pub alone: bool,

@@ -97,7 +97,7 @@ pub(crate) struct Resampler {
 
 impl Resampler {
     pub(crate) fn new(operator: &Operator, samples: Samples, treatment: Treatment) -> Result<Self> {
-        Self::at_level(lanes::level(), operator, samples, treatment)
+        Self::at_level(crate::simd::level(), operator, samples, treatment)
     }
 
     /// The same resize as two, with the slowest axis left to the second. Where that axis shrinks a

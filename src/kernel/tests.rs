@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::plan::{Coords, Mode, Target};
+use crate::simd;
 
 const BLENDS: [Mode; 6] = [Mode::Auto, Mode::Linear, Mode::Cubic, Mode::Lanczos, Mode::Area, Mode::BSpline];
 const TYPES: [DType; 14] = {
@@ -103,7 +104,7 @@ impl Job {
             DType::F64 => 1e-13 * scale,
             _ => 0.6,
         };
-        for (name, level) in lanes::levels() {
+        for (name, level) in simd::levels() {
             for (at, (found, expected)) in self.run(level, random).into_iter().zip(&expected).enumerate() {
                 let expected = if dtype.is_float() {
                     *expected
@@ -125,7 +126,7 @@ impl Job {
 
 #[test]
 fn each_level_is_really_another_vector_width() {
-    for (name, level) in lanes::levels() {
+    for (name, level) in simd::levels() {
         assert_eq!(
             lanes::vector_bytes(level),
             [("avx512", 64), ("avx2", 32)].iter().find(|wide| wide.0 == name).map_or(16, |wide| wide.1)
@@ -163,11 +164,11 @@ fn nan_and_infinity_reach_only_outputs_that_weigh_them() {
 #[test]
 fn levels_with_fused_multiply_add_agree_bit_for_bit_however_bands_are_cut() {
     let mut random = Rng::with_seed(4);
-    let best = lanes::levels()[0].1;
+    let best = simd::levels()[0].1;
     for _ in 0..150 {
         let job = Job::random(&mut random, &BLENDS);
         let expected = job.run(best, &mut random);
-        for (_, level) in lanes::levels()
+        for (_, level) in simd::levels()
             .into_iter()
             .enumerate()
             .filter(|(nth, (name, _))| *nth == 0 || *name == "avx2")
@@ -205,7 +206,7 @@ fn a_label_has_the_most_weight_and_ties_go_to_the_nearest_then_the_lowest() {
             if tied.contains(nearest) { *nearest } else { tied[0] }
         };
         let expected: Vec<f64> = nearest.iter().enumerate().map(winner).collect();
-        for (name, level) in lanes::levels() {
+        for (name, level) in simd::levels() {
             assert!(job.run(level, &mut random) == expected, "{name}: {:?} {:?}", job.samples, job.operator);
         }
     }

@@ -28,7 +28,7 @@ impl Default for Values {
 
 impl Values {
     pub(crate) fn of(dtype: DType, samples: &[u8]) -> Self {
-        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => with_type!(dtype, T => Self::of_type::<T>(bytemuck::cast_slice(samples))))
+        fearless_simd::dispatch!(crate::simd::level(), _ => with_type!(dtype, T => Self::of_type::<T>(bytemuck::cast_slice(samples))))
     }
 
     #[inline(always)]

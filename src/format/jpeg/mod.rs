@@ -1,7 +1,19 @@
-//! JPEG. Strangers' files are decoded by zune-jpeg; libjpeg-turbo-rs sees only our own pixels.
+//! JPEG. Plain files are coded here, since the codec is most of the time that a resize takes.
+//! zune-jpeg reads the other kinds.
 
+mod colour;
+mod dct;
+mod decode;
+mod encode;
+mod frame;
+mod general;
+mod huffman;
+mod parts;
 mod read;
-mod restarts;
+mod scan;
+mod standard;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use anyhow::Result;
@@ -11,17 +23,23 @@ pub(super) use {read::open, write::write};
 use crate::problem::damaged;
 
 const FRAME: u8 = 0xc0;
+const CODES: u8 = 0xc4;
+/// The first of eight.
 const RESTART: u8 = 0xd0;
+const START: u8 = 0xd8;
 const END: u8 = 0xd9;
 const SCAN: u8 = 0xda;
+const STEPS: u8 = 0xdb;
 const RESTART_INTERVAL: u8 = 0xdd;
 const APP0: u8 = 0xe0;
 const APP1: u8 = 0xe1;
 const APP2: u8 = 0xe2;
 const IPTC: u8 = 0xed;
+const ADOBE: u8 = 0xee;
 const COMMENT: u8 = 0xfe;
 
 const JFIF_START: &[u8] = b"JFIF\0";
+const PROFILE_START: &[u8] = b"ICC_PROFILE\0";
 const XMP_START: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
 
 type Segment<'a> = (u8, &'a [u8]);
@@ -44,11 +62,6 @@ fn segments(file: &[u8]) -> Result<(Vec<Segment<'_>>, &[u8])> {
             _ => return Err(damaged("it ends too early")),
         }
     }
-}
-
-/// The marker that ends the `nth` interval of a scan.
-fn restart_marker(nth: usize) -> u8 {
-    RESTART + (nth % 8) as u8
 }
 
 fn segment_bytes(marker: u8, parts: &[&[u8]]) -> Vec<u8> {

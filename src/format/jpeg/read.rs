@@ -1,28 +1,28 @@
 use anyhow::Result;
-use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
-use zune_jpeg::{JpegDecoder, JpegScale, ScanlineReadStatus, ScanlineStatus};
 
-use super::restarts::Restarts;
-use super::{APP0, APP1, COMMENT, FRAME, IPTC, JFIF_START, Segment, XMP_START, segment_bytes, segments};
+use super::decode::Plain;
+use super::frame::Frame;
+use super::{
+    APP0, APP1, APP2, CODES, COMMENT, FRAME, IPTC, JFIF_START, PROFILE_START, Segment, XMP_START, general,
+    parts, segments,
+};
 use crate::format::ifd::Reader;
 use crate::format::picture::{CENTIMETRES_PER_METRE, INCHES_PER_METRE, Resolution, cmyk_to_rgb, exif};
-use crate::format::{Data, Decoding, Format, Input, Picture, Source};
+use crate::format::{Decoding, Format, Input, Picture, Source};
 use crate::problem::{damaged, refuse};
 use crate::sample::DType;
+use crate::simd;
 
 /// A block of 64 pixels takes at least one bit.
 const MOST_PIXELS_PER_BYTE: usize = 512;
-/// Smaller pictures are decoded in one go, which is a little quicker than row by row.
-const STREAMED_PIXELS: usize = 1 << 19;
-const ROWS_AT_ONCE: usize = 32;
 
 pub(in crate::format) fn open(input: &Input, Decoding { reduction, alone }: Decoding) -> Result<Source> {
-    let mut file = input.bytes(0, input.len)?;
-    let (found, scans) = segments(&file)?;
+    let head = head(input)?;
+    let (found, scans) = segments(&head)?;
     let mut picture = describe(&found);
     let is_frame =
-        |marker: u8| (FRAME..FRAME + 16).contains(&marker) && ![0xc4, 0xc8, 0xcc].contains(&marker);
-    let Some(&(kind, &[bits, _, _, _, _, components, ref sampling @ ..])) =
+        |marker: u8| (FRAME..FRAME + 16).contains(&marker) && ![CODES, 0xc8, 0xcc].contains(&marker);
+    let Some(&(kind, &[bits, height_high, height_low, width_high, width_low, components, ref sampling @ ..])) =
         found.iter().find(|(marker, _)| is_frame(*marker))
     else {
         return Err(damaged("it has no frame header"));
@@ -40,73 +40,52 @@ pub(in crate::format) fn open(input: &Input, Decoding { reduction, alone }: Deco
     if let Some(variant) = unread {
         refuse!("it is a JPEG variant that upsamp does not read: {variant}"; "convert it first, for example with jpegtran or ImageMagick");
     }
-    // The decoder has to be strict to notice damaged pixels, but it is then strict about stray
-    // bytes between segments too. So those go.
-    let scan_len = scans.len();
-    let clean: Vec<u8> =
-        found.iter().flat_map(|(marker, content)| segment_bytes(*marker, &[content])).collect();
-    file.splice(2..file.len() - scan_len, clean);
-
-    let (space, channels) = match components {
-        1 => (ColorSpace::Luma, 1),
-        4 => (ColorSpace::CMYK, 4),
-        _ => (ColorSpace::RGB, 3),
-    };
-    let scale =
-        [(4, JpegScale::Quarter), (8, JpegScale::Eighth)].into_iter().find(|scale| scale.0 == reduction);
-    let options =
-        DecoderOptions::default().set_strict_mode(true).set_max_width(usize::MAX).set_max_height(usize::MAX);
-    let options = options.jpeg_set_out_colorspace(space).jpeg_set_scale(scale.map(|scale| scale.1));
-    let decoder_of = move |file: Vec<u8>| JpegDecoder::new_with_options(ZCursor::new(file), options);
-    let restarts = alone.then(|| Restarts::find(&file)).flatten();
-    let mut decoder = decoder_of(match restarts {
-        Some(_) => file[..file.len() - scan_len].to_vec(),
-        None => std::mem::take(&mut file),
-    });
-    decoder.decode_headers().map_err(damaged)?;
-    let (width, height) = decoder
-        .output_dimensions()
-        .filter(|size| size.0 * size.1 > 0)
-        .ok_or_else(|| damaged("it has no size"))?;
+    let scan_at = head.len() - scans.len();
+    let size = [[width_high, width_low], [height_high, height_low]];
+    let [width, height] = size.map(|bytes| usize::from(u16::from_be_bytes(bytes)).div_ceil(reduction));
+    if width * height == 0 {
+        return Err(damaged("it has no size"));
+    }
     input.require(width * height, MOST_PIXELS_PER_BYTE)?;
-    picture.profile = decoder.icc_profile();
-
-    let (row_bytes, progressive) = (width * channels, kind == FRAME + 2);
-    let at_once = scale.is_some() || progressive || width * height < STREAMED_PIXELS;
-    let mut data = match restarts {
-        Some(restarts) => restarts.stream(file, row_bytes, reduction, move |part, pixels| {
-            decoder_of(part).decode_into(pixels).map_err(damaged)
-        }),
-        None if at_once => {
-            Data::at_once(height * row_bytes, move |pixels| decoder.decode_into(pixels).map_err(damaged))
+    let (mut data, held_whole) = match Frame::parse(&found) {
+        Some(frame) => {
+            let plain =
+                Plain { frame: frame.into(), input: input.clone(), scan_at, reduction, level: simd::level() };
+            (parts::stream(plain, alone), false)
         }
-        None => Data::stream(move |piece| {
-            let mut session = decoder.scanline_output();
-            match session
-                .read_scanlines(piece.set_len(ROWS_AT_ONCE * row_bytes)?, row_bytes)
-                .map_err(damaged)?
-            {
-                ScanlineReadStatus::RowsProcessed { rows: rows @ 1.. } => {
-                    Ok(piece.set_len(rows * row_bytes).map(|_| true)?)
-                }
-                ScanlineReadStatus::Complete
-                    if session.finish().map_err(damaged)? == ScanlineStatus::Complete =>
-                {
-                    Ok(false)
-                }
-                _ => Err(damaged("it ends too early")),
-            }
-        }),
+        None => general::open(&found, input.bytes(scan_at, input.len - scan_at)?, components, reduction)?,
     };
-    if channels == 4 {
+    if components == 4 {
         data = cmyk_to_rgb(data, width * height, picture.profile.take(), true);
     }
-    let header = picture.into_header(DType::U8, vec![height, width], channels.min(3));
-    Ok(Source { header, data, format: Format::Jpeg, held_whole: at_once })
+    let header = picture.into_header(DType::U8, vec![height, width], if components == 1 { 1 } else { 3 });
+    Ok(Source { header, data, format: Format::Jpeg, held_whole })
+}
+
+/// The start of the file, up to its first scan or further.
+fn head(input: &Input) -> Result<Vec<u8>> {
+    let mut head = input.bytes(0, input.len.min(4 << 10))?;
+    while head.len() < input.len && segments(&head).is_err() {
+        head = input.bytes(0, input.len.min(4 * head.len()))?;
+    }
+    Ok(head)
+}
+
+/// The colour profile, unless one of its numbered parts is missing.
+fn profile(found: &[Segment]) -> Option<Vec<u8>> {
+    let parts = found.iter().filter(|(marker, _)| *marker == APP2);
+    let mut parts: Vec<_> = parts
+        .filter_map(|(_, content)| content.strip_prefix(PROFILE_START)?.split_first_chunk::<2>())
+        .collect();
+    parts.sort();
+    let count = u8::try_from(parts.len()).ok().filter(|&count| count > 0)?;
+    let is_whole = parts.iter().zip(1..=count).all(|(part, number)| *part.0 == [number, count]);
+    is_whole.then(|| parts.iter().map(|part| part.1).collect::<Vec<_>>().concat())
 }
 
 fn describe(found: &[Segment]) -> Picture {
     let mut picture = Picture::default();
+    picture.profile = profile(found);
     for &(marker, content) in found {
         match marker {
             APP0 => {

@@ -1,20 +1,21 @@
-//! Each band is encoded as a JPEG of its own with the standard tables. Their scans are then
-//! joined with restart markers, which reset just the state that a new JPEG starts without.
+//! Writes a baseline JPEG with the standard tables. Bands are coded side by side, and are joined
+//! with restart markers, at which the coding starts afresh.
 
 use anyhow::Result;
-use libjpeg_turbo_rs::{PixelFormat, Subsampling};
 
+use super::encode::Encoder;
+use super::frame::{Component, Frame};
 use super::{
-    APP0, APP1, APP2, END, FRAME, JFIF_START, RESTART_INTERVAL, SCAN, XMP_START, restart_marker,
-    segment_bytes, segments,
+    APP0, APP1, APP2, CODES, END, FRAME, JFIF_START, PROFILE_START, RESTART, RESTART_INTERVAL, SCAN, START,
+    STEPS, XMP_START, segment_bytes, standard,
 };
 use crate::format::picture::{INCHES_PER_METRE, exif};
 use crate::format::{Band, Encoding, Header, Picture, Pump, Sink};
 use crate::problem::refuse;
+use crate::simd;
 
 const DEFAULT_QUALITY: u8 = 90;
 const LONGEST_SEGMENT: usize = u16::MAX as usize - 2;
-const PROFILE_START: &[u8] = b"ICC_PROFILE\0";
 
 pub(in crate::format) fn write(
     header: &Header,
@@ -23,46 +24,73 @@ pub(in crate::format) fn write(
     sink: Sink,
     pump: &mut dyn Pump,
 ) -> Result<()> {
-    let [_, height, width] = header.lengths();
-    let grey = header.channels == 1;
-    let pixels = if grey { PixelFormat::Grayscale } else { PixelFormat::Rgb };
-    let (subsampling, block) =
-        if grey || encoding.full_chroma { (Subsampling::S444, 8) } else { (Subsampling::S420, 16) };
+    let frame = standard_frame(header, encoding);
+    let (encoder, [_, unit_height]) = (Encoder::new(&frame, simd::level()), frame.unit_size());
     let encode = |band: &mut Band| {
-        let quality = encoding.quality.unwrap_or(DEFAULT_QUALITY);
-        let jpeg =
-            libjpeg_turbo_rs::compress(&band.samples, width, band.rows.len(), pixels, quality, subsampling)?;
-        band.encoded.set_len(jpeg.len())?.copy_from_slice(&jpeg);
+        let scan = encoder.encode(&band.samples);
+        band.encoded.set_len(scan.len())?.copy_from_slice(&scan);
         Ok(())
     };
     write_metadata(header, picture, sink)?;
-    let mut restarts = 0;
-    pump.pump(block, &encode, &mut |band| {
-        let (tables, scan) = segments(&band.encoded)?;
-        if band.rows.start > 0 {
-            sink.write_all(&[0xff, restart_marker(restarts)])?;
-            restarts += 1;
+    let mut restarts = (RESTART..RESTART + 8).cycle();
+    pump.pump(unit_height, &encode, &mut |band| {
+        if band.rows.start == 0 {
+            let units = band.rows.len() / unit_height * frame.units()[0];
+            let interval = (band.rows.end < frame.size[1]).then(|| u16::try_from(units)).transpose()?;
+            sink.write_all(&frame_segments(&frame, interval))?;
+        } else {
+            sink.write_all(&[0xff, restarts.next().unwrap_or(RESTART)])?;
         }
-        for &(marker, content) in tables.iter().filter(|(marker, _)| band.rows.start == 0 && *marker != APP0)
-        {
-            if marker == SCAN && band.rows.end < height {
-                let blocks = u16::try_from(band.rows.len() / block * width.div_ceil(block))?;
-                sink.write_all(&segment_bytes(RESTART_INTERVAL, &[&blocks.to_be_bytes()]))?;
-            }
-            sink.write_all(&match marker {
-                FRAME => {
-                    segment_bytes(marker, &[&content[..1], &(height as u16).to_be_bytes(), &content[3..]])
-                }
-                _ => segment_bytes(marker, &[content]),
-            })?;
-        }
-        Ok(sink.write_all(&scan[..scan.len() - 2])?)
+        Ok(sink.write_all(&band.encoded)?)
     })?;
     Ok(sink.write_all(&[0xff, END])?)
 }
 
+fn standard_frame(header: &Header, encoding: Encoding) -> Frame {
+    let [_, height, width] = header.lengths();
+    let halves_chroma = header.channels > 1 && !encoding.full_chroma;
+    let component = |nth: usize| Component {
+        blocks: if nth == 0 && halves_chroma { [2, 2] } else { [1, 1] },
+        steps: standard::steps(nth.min(1), encoding.quality.unwrap_or(DEFAULT_QUALITY)),
+        codes: nth.min(1),
+    };
+    Frame {
+        size: [width, height],
+        components: (0..header.channels).map(component).collect(),
+        codes: (0..header.channels.min(2)).map(standard::codes).collect(),
+        interval: None,
+    }
+}
+
+/// The segments that describe `frame`, up to its scan. Components that share codes share steps.
+fn frame_segments(frame: &Frame, interval: Option<u16>) -> Vec<u8> {
+    let mut segments = Vec::new();
+    let mut add = |marker: u8, parts: &[&[u8]]| segments.extend(segment_bytes(marker, parts));
+    for (table, component) in (0..).zip(&frame.components[..frame.codes.len()]) {
+        add(STEPS, &[&[table], &component.steps.map(|step| step as u8)]);
+    }
+    let (mut described, mut scanned) = (Vec::new(), Vec::new());
+    for (name, &Component { blocks: [across, down], codes, .. }) in (1..).zip(&frame.components) {
+        described.extend([name, (across << 4 | down) as u8, codes as u8]);
+        scanned.extend([name, 0x11 * codes as u8]);
+    }
+    let ([width, height], count) =
+        (frame.size.map(|length| (length as u16).to_be_bytes()), [frame.components.len() as u8]);
+    add(FRAME, &[&[8], &height, &width, &count, &described]);
+    for (table, codes) in (0..).zip(&frame.codes) {
+        for (kind, code) in [0, 0x10].into_iter().zip(codes) {
+            add(CODES, &[&[kind | table], &code.counts, &code.symbols]);
+        }
+    }
+    if let Some(interval) = interval {
+        add(RESTART_INTERVAL, &[&interval.to_be_bytes()]);
+    }
+    add(SCAN, &[&count, &scanned, &[0, 63, 0]]);
+    segments
+}
+
 fn write_metadata(header: &Header, picture: &Picture, sink: Sink) -> Result<()> {
-    sink.write_all(&[0xff, 0xd8])?;
+    sink.write_all(&[0xff, START])?;
     let mut write = |marker: u8, parts: &[&[u8]]| {
         if parts.iter().map(|part| part.len()).sum::<usize>() > LONGEST_SEGMENT {
             refuse!("its metadata is over the 64 KiB that a JPEG segment holds"; "leave out --keep-metadata, or write .png");

@@ -4,7 +4,7 @@
 //! of the time to decode a photo. But a row can follow the one above it a pixel behind. So many
 //! rows are undone at once, on a slant, with a pixel of each in one vector.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 const NONE: u8 = 0;
 const SUB: u8 = 1;
@@ -53,7 +53,7 @@ fn paeth(left: u8, up: u8, corner: u8) -> u8 {
 
 /// Undoes `filters`, one for each of `rows`, in place. A pixel of each row must fit in `LANES`.
 pub(super) fn unfilter(filters: &[u8], above: &[u8], rows: &mut [u8], pixel_bytes: usize) {
-    dispatch!(Level::new(), _ => match pixel_bytes {
+    dispatch!(crate::simd::level(), _ => match pixel_bytes {
         1 => unfilter_pixels::<1>(filters, above, rows),
         2 => unfilter_pixels::<2>(filters, above, rows),
         3 => unfilter_pixels::<3>(filters, above, rows),

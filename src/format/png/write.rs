@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 
 use super::XMP_START;
 use super::filter::filter;
@@ -37,7 +37,7 @@ pub(in crate::format) fn write(
             lines = &band.encoded;
         }
         let filtered = band.spare.set_len(band.rows.len() * (line_bytes + 1))?;
-        dispatch!(Level::new(), _ => filter(lines, line_bytes, pixel_bytes, filtered));
+        dispatch!(crate::simd::level(), _ => filter(lines, line_bytes, pixel_bytes, filtered));
         band.checksum = simd_adler32::adler32(&&*filtered);
         deflate(filtered, &mut band.encoded, &mut band.deflater, encoding)
     };

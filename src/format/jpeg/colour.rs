@@ -1,0 +1,85 @@
+//! Between RGB and YCbCr, and between full and halved chroma. The loops are written for the
+//! compiler to vectorise, in 16 bits. Towards RGB they round exactly as libjpeg does.
+
+/// Enlarges a row of chroma by 2 along either axis or both, linearly. `far` is the second nearest
+/// row, and is `below` or above. `sums` has two more samples than the rows, of which `len` are real.
+#[inline(always)]
+pub(super) fn enlarge(
+    [near, far]: [&[u8]; 2],
+    halved: [bool; 2],
+    below: bool,
+    len: usize,
+    sums: &mut [u16],
+    to: &mut [u8],
+) {
+    for (sum, (&near, &far)) in sums[1..].iter_mut().zip(near.iter().zip(far)) {
+        *sum = 3 * u16::from(near) + u16::from(far);
+    }
+    if !halved[0] {
+        let half = 1 + u16::from(below);
+        to.iter_mut().zip(&sums[1..]).for_each(|(to, sum)| *to = ((sum + half) >> 2) as u8);
+        return;
+    }
+    (sums[0], sums[len + 1]) = (sums[1], sums[len]);
+    let halves = if halved[1] { [8, 7] } else { [4, 8] };
+    let neighbours = sums.iter().zip(&sums[1..]).zip(&sums[2..]);
+    for (to, ((left, middle), right)) in to.as_chunks_mut().0.iter_mut().zip(neighbours) {
+        let [first, second] = [(3 * middle + left + halves[0]) >> 4, (3 * middle + right + halves[1]) >> 4];
+        *to = (first | second << 8).to_le_bytes();
+    }
+}
+
+/// The sum of `values` times `weights`, rounded. The weights have 16 fraction bits, and are applied
+/// a byte at a time so that all stays within 16 bits.
+#[inline(always)]
+fn weighed(values: [i16; 2], weights: [i16; 2]) -> i16 {
+    let high = weights.map(|weight| (weight + 128) >> 8);
+    let low = [weights[0] - (high[0] << 8), weights[1] - (high[1] << 8)];
+    let sum = |weights: [i16; 2]| values[0] * weights[0] + values[1] * weights[1];
+    (sum(high) + (sum(low) >> 8) + 128) >> 8
+}
+
+#[inline(always)]
+pub(super) fn to_rgb([luma, blue, red]: [&[u8]; 3], rgb: &mut [[u8; 3]]) {
+    for (pixel, ((&luma, &blue), &red)) in rgb.iter_mut().zip(luma.iter().zip(blue).zip(red)) {
+        let (luma, blue, red) = (i16::from(luma), i16::from(blue) - 128, i16::from(red) - 128);
+        // 1.402; -0.34414 and -0.71414; 1.772.
+        let changes = [
+            red + weighed([blue, red], [0, 26345]),
+            weighed([blue, red], [-22554, 18734]) - red,
+            2 * blue + weighed([blue, red], [-14942, 0]),
+        ];
+        for channel in 0..3 {
+            pixel[channel] = (luma + changes[channel]).clamp(0, 255) as u8;
+        }
+    }
+}
+
+/// The fraction bits of the differences from luma. Four of those add up within 16 bits.
+const FRACTION: u32 = 5;
+
+/// Sets `luma`, and adds blue's and red's differences from it to `sums`.
+#[inline(always)]
+pub(super) fn from_rgb(rgb: &[[u8; 3]], luma: &mut [u8], [blues, reds]: [&mut [i16]; 2]) {
+    let part = |value: u8, weight: u32| ((u32::from(u16::from(value) << 8) * weight) >> 16) as u16;
+    for ((&[red, green, blue], luma), (blues, reds)) in rgb.iter().zip(luma).zip(blues.iter_mut().zip(reds)) {
+        // 0.299, 0.587 and 0.114, with 8 fraction bits. The 2 makes up for the bits that were cut off.
+        let exact = part(red, 19595) + part(green, 38470) + part(blue, 7471) + 2;
+        *luma = ((exact + 128) >> 8) as u8;
+        *blues += (i16::from(blue) << FRACTION) - (exact >> (8 - FRACTION)) as i16;
+        *reds += (i16::from(red) << FRACTION) - (exact >> (8 - FRACTION)) as i16;
+    }
+}
+
+/// Blue's and red's differences from luma are divided by 1.772 and 1.402. These are 2¹⁵ over those.
+pub(super) const CHROMA_SCALES: [i16; 2] = [18492, 23372];
+
+/// Turns `sums` over `N` rows into the chroma of `N` by `N` pixels.
+#[inline(always)]
+pub(super) fn average<const N: usize>(sums: &[i16], scale: i16, chroma: &mut [u8]) {
+    let shift = FRACTION + 2 * N.ilog2() - 1;
+    for (chroma, sums) in chroma.iter_mut().zip(sums.as_chunks::<N>().0) {
+        let scaled = ((i32::from(sums.iter().sum::<i16>()) * i32::from(scale)) >> 16) as i16;
+        *chroma = ((scaled + (257 << (shift - 1))) >> shift).clamp(0, 255) as u8;
+    }
+}

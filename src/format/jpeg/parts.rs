@@ -1,0 +1,95 @@
+//! Streams a plain JPEG in parts, on several threads where restart markers allow it. Many cameras
+//! write them. The coding starts afresh at each, so a thread can pass over the others' parts.
+
+use std::ops::Range;
+use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
+
+use anyhow::Result;
+
+use super::decode::{Decoder, Plain};
+use crate::format::Data;
+use crate::format::stream::PIECE_BYTES;
+use crate::memory::Buffer;
+use crate::problem::catching_panics;
+
+/// A thread's part covers at least this many of the file's pixels, which outweighs handing it over.
+const PART_PIXELS: usize = 1 << 18;
+/// A part that overlaps the next, by one row of units, has at least this many.
+const OVERLAPPING_ROWS: usize = 12;
+/// The parts under way cover at most this many pixels in all.
+const WORKING_PIXELS: usize = 8 << 20;
+/// Each thread reads the whole file, so more would gain little.
+const MOST_THREADS: usize = 16;
+
+/// The rows of a part and the number of threads, if more than one are worth it.
+pub(super) fn shared(plain: &Plain) -> Option<(usize, usize)> {
+    let row_pixels = plain.frame.size[0] * plain.frame.unit_size()[1];
+    let least = PART_PIXELS.div_ceil(row_pixels).max(usize::from(plain.overlaps()) * OVERLAPPING_ROWS);
+    let rows = least.next_multiple_of(plain.frame.restart_rows()?);
+    let most = (plain.frame.units()[1] / rows).min(WORKING_PIXELS / (rows * row_pixels)).min(MOST_THREADS);
+    (most > 1)
+        .then(|| (rows * plain.unit_rows(), rayon::current_num_threads().min(most)))
+        .filter(|found| found.1 > 1)
+}
+
+/// `alone` allows more threads.
+pub(super) fn stream(plain: Plain, alone: bool) -> Data {
+    let [width, height] = plain.size();
+    let piece_rows = PIECE_BYTES.div_ceil(width * plain.frame.components.len());
+    let (rows, threads) = alone.then(|| shared(&plain)).flatten().unwrap_or((piece_rows, 1));
+    // The first row below a marker may need chroma from above it, so it goes with the part above.
+    let lag = usize::from(plain.overlaps());
+    let edge = move |part: usize| if part == 0 { 0 } else { height.min(part * rows + lag) };
+    let parts = (0..).map(move |part| edge(part)..edge(part + 1)).take_while(|rows| !rows.is_empty());
+    let (mut decoder, mut helpers) = (None, Vec::new());
+    let mut turns = parts.clone().zip((0..threads).cycle());
+    Data::stream(move |piece| {
+        while helpers.len() + 1 < threads {
+            helpers
+                .push(Helper::start(plain.clone(), parts.clone().skip(helpers.len() + 1).step_by(threads))?);
+        }
+        match turns.next() {
+            None => Ok(false),
+            Some((rows, 0)) => read(&plain, &mut decoder, rows, piece).map(|()| true),
+            Some((_, turn)) => helpers[turn - 1].swap(piece).map(|()| true),
+        }
+    })
+}
+
+/// The decoder starts only when pixels are wanted, since a file is often opened for its header alone.
+fn read(plain: &Plain, decoder: &mut Option<Decoder>, rows: Range<usize>, pixels: &mut Buffer) -> Result<()> {
+    match decoder {
+        Some(decoder) => decoder,
+        None => decoder.insert(Decoder::new(plain)?),
+    }
+    .read(rows, pixels)
+}
+
+/// A thread that decodes its share of the parts, a little ahead of their use. It is not one of rayon's,
+/// since those wait for these very rows. It ends when this is dropped.
+struct Helper {
+    decoded: Receiver<Result<Buffer>>,
+    spare: Sender<Buffer>,
+}
+
+impl Helper {
+    fn start(plain: Plain, mut parts: impl Iterator<Item = Range<usize>> + Send + 'static) -> Result<Self> {
+        let ((to_reader, decoded), (spare, spares)) = (sync_channel(1), channel());
+        std::thread::Builder::new().spawn(move || {
+            let mut decoder = None;
+            parts.try_for_each(|rows| {
+                let mut pixels = spares.try_recv().unwrap_or_default();
+                let read = catching_panics(|| read(&plain, &mut decoder, rows, &mut pixels));
+                let is_sound = read.is_ok();
+                to_reader.send(read.map(|()| pixels)).ok().filter(|()| is_sound)
+            })
+        })?;
+        Ok(Self { decoded, spare })
+    }
+
+    /// Exchanges a used buffer for the next part.
+    fn swap(&self, piece: &mut Buffer) -> Result<()> {
+        drop(self.spare.send(std::mem::replace(piece, self.decoded.recv()??)));
+        Ok(())
+    }
+}
