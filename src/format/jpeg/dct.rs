@@ -154,7 +154,7 @@ fn inverse_column<S: Simd, const N: usize>(
 fn inverse_row<S: Simd, const N: usize>(frequencies: &[S::i32s; 8], to: &mut [u8]) {
     const SHIFT: u32 = FRACTION + KEPT + 3;
     let samples = to_samples::<S>(&frequencies[..N], (128 << SHIFT) + (1 << (SHIFT - 1)));
-    let mut words = [samples[0] & 0; 2];
+    let mut words = [S::i32s::splat(samples[0].token(), 0); 2];
     for column in 0..N {
         words[column / 4] |= (samples[column] >> SHIFT).clamp(0, 255) << (column as u32 % 4 * 8);
     }

@@ -84,8 +84,7 @@ fn profile(found: &[Segment]) -> Option<Vec<u8>> {
 }
 
 fn describe(found: &[Segment]) -> Picture {
-    let mut picture = Picture::default();
-    picture.profile = profile(found);
+    let mut picture = Picture { profile: profile(found), ..Picture::default() };
     for &(marker, content) in found {
         match marker {
             APP0 => {
