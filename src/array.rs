@@ -55,7 +55,7 @@ impl Plan {
     /// use upsamp::{Mode, Resize};
     ///
     /// let plan = Resize::scale(&[1.0, 2.0]).mode(Mode::Nearest).channels_last(true).plan(&[1, 2])?;
-    /// let mut output = Array3::zeros((1, 4, 3));
+    /// let mut output = Array3::to_be_filled((1, 4, 3));
     /// plan.forward_into(array![[[255u8, 0, 0], [0, 0, 255]]].view(), output.view_mut())?;
     /// assert_eq!(output, array![[[255, 0, 0], [255, 0, 0], [0, 0, 255], [0, 0, 255]]]);
     /// # Ok::<(), upsamp::Error>(())
@@ -123,7 +123,7 @@ impl Plan {
         input: ArrayView<T, D>,
     ) -> Result<Array<T, D>, Error> {
         let (shape, _) = self.result_of::<T, D>(operator, input.raw_dim())?;
-        let mut output = zeros(shape)?;
+        let mut output = to_be_filled(shape)?;
         self.run(operator, input, output.view_mut())?;
         Ok(output)
     }
@@ -140,7 +140,7 @@ impl Plan {
             return Ok(());
         }
         let Some(from) = input.as_slice() else {
-            let mut contiguous = zeros(input.raw_dim())?;
+            let mut contiguous = to_be_filled(input.raw_dim())?;
             contiguous.assign(&input);
             return self.run(operator, contiguous.view(), output);
         };
@@ -173,10 +173,10 @@ fn require_shape(expected: &[usize], found: &[usize]) -> Result<(), Error> {
     }
 }
 
-pub(crate) fn zeros<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
+pub(crate) fn to_be_filled<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
     let too_large = Error::OutOfMemory(usize::MAX);
     let len = shape.size_checked().ok_or(too_large.clone())?;
-    Array::from_shape_vec(shape, memory::cleared(len)?).map_err(|_| too_large)
+    Array::from_shape_vec(shape, memory::uncleared(len)?).map_err(|_| too_large)
 }
 
 /// Resizes data that is all in memory.

@@ -30,17 +30,22 @@ pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     Ok(zeros)
 }
 
-/// As `zeroed`, for memory that will all be written.
-pub(crate) fn cleared<T: Pod>(len: usize) -> Result<Vec<T>> {
-    // Up to this size glibc may clear memory itself, touching it before huge pages can be asked for.
-    const LARGEST_FROM_HEAP: usize = 32 << 20;
-    if len > LARGEST_FROM_HEAP / size_of::<T>() {
+/// `len` samples of any value, for memory that will all be written. Clearing it first would take as
+/// long as a simple resize does.
+#[allow(unsafe_code)]
+pub(crate) fn uncleared<T: Pod>(len: usize) -> Result<Vec<T>> {
+    if cfg!(not(any(target_arch = "x86_64", target_arch = "aarch64"))) {
         return zeroed(len);
     }
-    let mut zeros = with_capacity(len)?;
-    advise_huge_pages(zeros.spare_capacity_mut());
-    zeros.resize(len, T::zeroed());
-    Ok(zeros)
+    let mut samples = with_capacity::<T>(len)?;
+    advise_huge_pages(samples.spare_capacity_mut());
+    // SAFETY: the compiler must assume that this assembly has filled the memory, and any bits are a `T`.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    unsafe {
+        std::arch::asm!("/* {} */", in(reg) samples.as_mut_ptr(), options(nostack, preserves_flags));
+        samples.set_len(len);
+    }
+    Ok(samples)
 }
 
 pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
@@ -80,6 +85,12 @@ impl Buffer {
         let storage = zeroed::<u8>(len.saturating_add(CACHE_LINE))?;
         let start = storage.as_ptr().addr().wrapping_neg() % CACHE_LINE;
         Ok(Self { storage, start, len })
+    }
+
+    pub(crate) fn copy_of(bytes: &[u8]) -> Result<Self> {
+        let mut copy = Self::zeroed(bytes.len())?;
+        copy.copy_from_slice(bytes);
+        Ok(copy)
     }
 
     /// Sets the length. The contents stay as they were, unless the storage has to grow.

@@ -10,9 +10,10 @@ use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::lanes::{MOST_LANES, Real, Vector};
-use super::permute::{Lane, Permutes};
+use super::permute::{Lane, Permutes, most_vectors};
 use super::rows::Room;
 use super::sum::{Sums, weighted_sum};
+use crate::error::Result;
 use crate::plan::Table;
 
 /// The most rows in a batch.
@@ -43,10 +44,12 @@ impl Strategy {
         }
         let lane = direct.unwrap_or(Lane::Real);
         let (size, taps_in_lane) = lane.shape::<F>();
-        let window = (lanes * size_of::<F>() / size - taps_in_lane * channels) as f64;
-        let used_lanes = (((window / (pixel * inputs / outputs)).floor() + 1.0) * pixel).min(width);
-        let permute =
-            (Self::Permute(lane), (1.5 * taps / taps_in_lane as f64 + outputs) * width / used_lanes);
+        let cycles = |vectors: usize| {
+            let window = (vectors * lanes * size_of::<F>() / size - taps_in_lane * channels) as f64;
+            let used_lanes = (((window / (pixel * inputs / outputs)).floor() + 1.0) * pixel).min(width);
+            ((1.0 + 0.5 * vectors as f64) * taps / taps_in_lane as f64 + outputs) * width / used_lanes
+        };
+        let permute = (Self::Permute(lane), cycles(1).min(cycles(most_vectors(lanes * size_of::<F>()))));
         let shuffles = (width.log2() + 1.0) * (inputs + outputs);
         let transpose =
             (Self::Transpose, widening + (shuffles + 1.5 * taps) * width / width.min(rows as f64));
@@ -79,14 +82,15 @@ impl<F: Real> Across<F> {
         outputs: Range<usize>,
         channels: usize,
         lanes: usize,
-    ) -> Self {
-        match strategy {
+        column_taps: Option<usize>,
+    ) -> Result<Self> {
+        Ok(match strategy {
             Strategy::Permute(lane) => {
-                Self::Permute(Permutes::new(table, inputs, outputs, channels, lanes, lane))
+                Self::Permute(Permutes::new(table, inputs, outputs, channels, lanes, lane, column_taps)?)
             }
             Strategy::Transpose => Self::Transpose(Runs::new(table, inputs, outputs, channels * lanes)),
             Strategy::Runs => Self::Runs(Runs::new(table, inputs, outputs, channels)),
-        }
+        })
     }
 
     pub(super) fn permutes(&self) -> Option<&Permutes<F>> {

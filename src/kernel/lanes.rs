@@ -77,6 +77,10 @@ fn store_each<S: Simd, F: Real, T: Lanes>(vectors: [Vector<F, S>; 4], to: &mut [
 /// they are signed, so unsigned types are shifted down first and back up after.
 #[inline(always)]
 fn store_packed<S: Simd, F: Real, T: Lanes>(simd: S, vectors: [Vector<F, S>; 4], shift: i32, to: &mut [T]) {
+    #[cfg(target_arch = "x86_64")]
+    if super::x86::store_packed::<S, F>(simd, vectors, T::DTYPE, bytemuck::cast_slice_mut(to)) {
+        return;
+    }
     let mut whole = [S::i32s::splat(simd, 0); 4];
     for (whole, vector) in whole.iter_mut().zip(vectors) {
         *whole = recast::<S, _, S::i32s>(simd, vector + F::ROUNDER) - (F::ROUNDER.low_bits() as i32 + shift);
@@ -150,42 +154,33 @@ pub(super) fn padded<T: Pod, const N: usize>(from: &[T]) -> [T; N] {
 
 /// Rearranges whole lanes. `bytes` gives the source of each byte, as for `swizzle_dyn`.
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 pub(super) fn permute<S: Simd, V: SimdFloat<S>>(simd: S, vector: V, bytes: V::ByteVector) -> V {
-    match simd.level() {
-        // AVX2 cannot move bytes between its halves in one step, but it can move lanes.
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx2(avx2) => {
-            let load = |from: &[u8]| fearless_simd::u8x32::from_slice(avx2, from);
-            let moved =
-                permute_words(avx2, load(vector.to_bytes().as_slice()).into(), load(bytes.as_slice()).into());
-            let moved: fearless_simd::u8x32<_> = moved.simd_into(avx2);
-            V::from_bytes(V::ByteVector::from_slice(simd, moved.as_slice()))
-        }
-        _ => vector.swizzle_dyn(bytes),
+    #[cfg(target_arch = "x86_64")]
+    if let Some(moved) = super::x86::permute(simd, vector, bytes) {
+        return moved;
     }
+    vector.swizzle_dyn(bytes)
 }
-
-#[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::{__m256i, _mm256_permutevar8x32_epi32, _mm256_srli_epi32};
-
-#[cfg(target_arch = "x86_64")]
-fearless_simd::kernel!(
-    #[inline(always)]
-    fn permute_words(_avx2: Avx2, words: __m256i, bytes: __m256i) -> __m256i {
-        _mm256_permutevar8x32_epi32(words, _mm256_srli_epi32::<2>(bytes))
-    }
-);
 
 /// Asks for the cache lines that start `ahead` bytes past each one of `samples`. They need not exist.
 #[inline(always)]
+pub(super) fn prefetch<T>(samples: &[T], ahead: usize) {
+    for line in (0..size_of_val(samples)).step_by(crate::memory::CACHE_LINE) {
+        prefetch_line(samples, ahead + line);
+    }
+}
+
+/// As `prefetch`, for the first line alone.
+#[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 #[allow(unsafe_code)]
-pub(super) fn prefetch<T>(samples: &[T], ahead: usize) {
+pub(super) fn prefetch_line<T>(samples: &[T], ahead: usize) {
+    // SAFETY: a prefetch is a hint that never faults, and every x86-64 CPU has it.
     #[cfg(target_arch = "x86_64")]
-    for line in (0..size_of_val(samples)).step_by(crate::memory::CACHE_LINE) {
+    unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a prefetch is a hint that never faults, and every x86-64 CPU has it.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(samples.as_ptr().cast::<i8>().wrapping_add(ahead + line)) };
+        _mm_prefetch::<_MM_HINT_T0>(samples.as_ptr().cast::<i8>().wrapping_add(ahead));
     }
 }
 

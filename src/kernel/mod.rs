@@ -7,6 +7,7 @@
 mod across;
 mod blend;
 mod blocks;
+mod columns;
 mod kept;
 mod lanes;
 #[cfg(feature = "gpu")]
@@ -23,6 +24,8 @@ mod tests;
 mod treat;
 mod vote;
 mod windows;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 use std::cell::Cell;
 use std::ops::Range;

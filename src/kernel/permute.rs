@@ -4,12 +4,16 @@
 //! the input, and a load of them spans enough to shrink by up to 4 with every lane in use.
 //! Where the weights allow it, two taps of u8 share a lane and one integer multiply.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::lanes::{Real, Vector, permute, prefetch, recast};
-use super::windows::windows;
+use super::columns::VECTORS;
+use super::lanes::{Real, Vector, permute, prefetch_line, recast};
+use super::windows::{MOST_BYTES, windows};
+use crate::error::Result;
+use crate::memory::{Buffer, CACHE_LINE};
 use crate::plan::Table;
 use crate::sample::DType;
 
@@ -51,6 +55,11 @@ impl Lane {
     }
 }
 
+/// Only the widest vectors have a permute that picks from two of them in one step.
+pub(super) const fn most_vectors(vector_bytes: usize) -> usize {
+    if vector_bytes == MOST_BYTES { 2 } else { 1 }
+}
+
 struct Group {
     /// In bytes.
     from: u32,
@@ -62,9 +71,12 @@ struct Group {
 pub(super) struct Permutes<F> {
     groups: Vec<Group>,
     /// Each pattern is a vector of permute bytes, then a vector of weights for each step.
-    patterns: Vec<F>,
+    patterns: Buffer,
+    real: PhantomData<F>,
     lane: Lane,
     step_bytes: usize,
+    /// In each load.
+    vectors: usize,
     /// Whether each load serves two steps.
     shares_loads: bool,
     /// The steps of every group, where they are so few that the loop over them would cost as much.
@@ -72,10 +84,12 @@ pub(super) struct Permutes<F> {
     /// For integers, a bit for each byte of a vector that is kept; the others are zeroed.
     kept_bytes: u64,
     bytes_read: usize,
+    /// Whether the groups make whole columns. The last may step back over the one before it.
+    pub in_columns: bool,
 }
 
 impl<F: Real> Permutes<F> {
-    /// Rows will start at input pixel `inputs.start`.
+    /// Rows will start at input pixel `inputs.start`. With `column_taps`, it lays out columns if it can.
     pub(super) fn new(
         table: &Table,
         inputs: Range<usize>,
@@ -83,7 +97,8 @@ impl<F: Real> Permutes<F> {
         channels: usize,
         lanes: usize,
         lane: Lane,
-    ) -> Self {
+        column_taps: Option<usize>,
+    ) -> Result<Self> {
         let first = |output: usize| table.first(output).clamp(inputs.start, inputs.end);
         let mut sources = Vec::with_capacity(outputs.len() * channels);
         for output in outputs.clone() {
@@ -98,18 +113,49 @@ impl<F: Real> Permutes<F> {
         let kept_in_lane = if lane == Lane::Pair { 0b0101 } else { ((1 << size) - 1) << shift & 0b1111 };
 
         let (mut groups, mut patterns, mut bytes_read) = (Vec::<Group>::new(), Vec::<F>::new(), 0);
-        let mut pixels =
-            outputs.flat_map(|output| std::iter::repeat_n((first(output), table.row(output)), channels));
-        let spare = |steps: usize| (steps * taps_in_lane - 1) * channels;
-        let count = |steps: usize| {
-            windows(&sources[..sources.len().min(32 * lanes)], size, size_of::<F>(), lanes, spare(steps))
-                .count()
+        // The samples that a group may start at, if it loads so many vectors for so many steps.
+        let loaded = |vectors: usize, steps: usize| {
+            (vectors * vector_bytes / size).saturating_sub((steps.min(2) * taps_in_lane - 1) * channels)
         };
-        // Loads that straddle cache lines cost enough to be worth a few idle lanes.
-        let shares_loads = spare(2) < vector_bytes / size && 5 * count(2) <= 7 * count(1);
-        let steps = table.span().div_ceil(taps_in_lane);
-        let fixed_steps = (steps == 1 || steps == 2 && shares_loads).then_some(steps);
-        for mut window in windows(&sources, size, size_of::<F>(), lanes, spare(1 + usize::from(shares_loads)))
+        let count = |sources: &[u32], loaded: usize| match loaded {
+            0 => usize::MAX / 16,
+            _ => windows(sources, size, size_of::<F>(), lanes, loaded).count(),
+        };
+        let most_vectors = most_vectors(vector_bytes);
+
+        let (len, column) = (sources.len(), VECTORS * lanes);
+        let [whole, last] = [len.saturating_sub(1) / column * column, len.saturating_sub(column)];
+        let columns = column_taps.filter(|_| len >= column).and_then(|taps| {
+            let (steps, sources) = (taps / taps_in_lane, [&sources[..whole], &sources[last..]].concat());
+            let fills = |&vectors: &usize| count(&sources, loaded(vectors, steps)) == sources.len() / lanes;
+            Some(((1..=most_vectors).find(fills)?, steps, sources))
+        });
+        let in_columns = columns.is_some();
+        let (vectors, shares_loads, fixed_steps, [whole, last]) = match columns {
+            Some((vectors, steps, stepped_back)) => {
+                sources = stepped_back;
+                (vectors, steps > 1, Some(steps), [whole, last])
+            }
+            None => {
+                // Loads that straddle cache lines cost enough to be worth a few idle lanes.
+                let cost = |&(vectors, steps): &(usize, usize)| {
+                    count(&sources[..len.min(32 * lanes)], loaded(vectors, steps)) * (3 + 4 * vectors / steps)
+                };
+                let ways = [(1, 2), (1, 1), (most_vectors, 2)];
+                let (vectors, shared) = ways.into_iter().min_by_key(cost).unwrap_or(ways[0]);
+                let steps = table.span().div_ceil(taps_in_lane);
+                (vectors, shared == 2, (1..=shared).contains(&steps).then_some(steps), [len; 2])
+            }
+        };
+        let pixels_from = |sample: usize| {
+            let rest = outputs.start + sample / channels..outputs.end;
+            let pixels =
+                rest.flat_map(|output| std::iter::repeat_n((first(output), table.row(output)), channels));
+            pixels.skip(sample % channels)
+        };
+        let mut pixels = pixels_from(0).take(whole).chain(pixels_from(last));
+        for mut window in
+            windows(&sources, size, size_of::<F>(), lanes, loaded(vectors, 1 + usize::from(shares_loads)))
         {
             if lane == Lane::Pair {
                 window.bytes.iter_mut().skip(2).step_by(4).for_each(|second| *second += pixel_bytes as u8);
@@ -148,30 +194,76 @@ impl<F: Real> Permutes<F> {
                 patterns.truncate(start);
             }
             let at = window.base * size;
-            bytes_read =
-                bytes_read.max(at + steps.saturating_sub(1) * taps_in_lane * pixel_bytes + vector_bytes);
+            bytes_read = bytes_read
+                .max(at + steps.saturating_sub(1) * taps_in_lane * pixel_bytes + vectors * vector_bytes);
             groups.push(Group {
                 from: at as u32,
-                to: window.outputs.start as u32,
+                to: (window.outputs.start - if window.outputs.start < whole { 0 } else { whole - last })
+                    as u32,
                 steps: steps as u32,
                 pattern: repeated.unwrap_or(start as u32),
             });
         }
-        Self {
+        Ok(Self {
             groups,
-            patterns,
+            patterns: Buffer::copy_of(bytemuck::cast_slice(&patterns))?,
+            real: PhantomData,
             lane,
             shares_loads,
             fixed_steps,
             step_bytes: taps_in_lane * pixel_bytes,
             kept_bytes: 0x1111_1111_1111_1111 * kept_in_lane,
             bytes_read,
-        }
+            in_columns,
+            vectors,
+        })
     }
 
     /// How long each input row's slice must be. It is a little more than its samples.
     pub(super) fn bytes_read(&self) -> usize {
         self.bytes_read
+    }
+
+    #[inline(always)]
+    pub(super) fn loads_two<S: Simd>(&self, _: S) -> bool {
+        most_vectors(S::u8s::LEN) == 2 && self.vectors == 2
+    }
+
+    pub(super) fn columns(&self) -> usize {
+        self.groups.len() / VECTORS
+    }
+
+    #[inline(always)]
+    pub(super) fn column<S: Simd, const TAPS: usize>(
+        &self,
+        simd: S,
+        lane: Lane,
+        two: bool,
+        index: usize,
+    ) -> Column<S, F, TAPS> {
+        let (groups, lanes) = (&self.groups[index * VECTORS..][..VECTORS], Vector::<F, S>::LEN);
+        let (patterns, steps) = (bytemuck::cast_slice::<_, F>(&self.patterns), TAPS / lane.shape::<F>().1);
+        let mut column = Column {
+            to: groups[0].to as usize,
+            from: [0; VECTORS],
+            bytes: [S::u8s::splat(simd, 0); VECTORS],
+            weights: [[Vector::<F, S>::splat(simd, F::default()); TAPS]; VECTORS],
+            kept: S::mask8s::from_bitmask(simd, self.kept_bytes),
+            step_bytes: usize::from(self.step_bytes as u8),
+            bytes_read: self.bytes_read,
+        };
+        for (nth, group) in groups.iter().enumerate() {
+            let (bytes, weights) = patterns[group.pattern as usize..][..(1 + steps) * lanes].split_at(lanes);
+            column.from[nth] = group.from as usize;
+            column.bytes[nth] = recast(simd, Vector::<F, S>::from_slice(simd, bytes));
+            for step in 0..steps {
+                column.weights[nth][step] =
+                    Vector::<F, S>::from_slice(simd, &weights[step * lanes..][..lanes]);
+                // Checked here, the bounds need no check in each row.
+                assert!(column.start(nth, step) + (1 + usize::from(two)) * S::u8s::LEN <= self.bytes_read);
+            }
+        }
+        column
     }
 
     /// Each row of `to` has room for a vector past its samples. Unless `ahead` is 0, the input
@@ -203,14 +295,15 @@ impl<F: Real> Permutes<F> {
         let (fours, rest) = from.as_chunks::<ROWS>();
         for &from in fours {
             let to = [next(), next(), next(), next()];
-            match self.fixed_steps {
-                Some(1) => self.run_rows(simd, lane, Some(1), from, ahead, to),
-                Some(_) => self.run_rows(simd, lane, Some(2), from, ahead, to),
-                None => self.run_rows(simd, lane, None, from, ahead, to),
+            match (self.loads_two(simd), self.fixed_steps) {
+                (true, _) => self.run_rows(simd, lane, true, None, from, ahead, to),
+                (_, Some(1)) => self.run_rows(simd, lane, false, Some(1), from, ahead, to),
+                (_, Some(_)) => self.run_rows(simd, lane, false, Some(2), from, ahead, to),
+                (_, None) => self.run_rows(simd, lane, false, None, from, ahead, to),
             }
         }
         for from in rest {
-            self.run_rows(simd, lane, None, [from], 0, [next()]);
+            self.run_rows(simd, lane, self.loads_two(simd), None, [from], 0, [next()]);
         }
     }
 
@@ -219,22 +312,23 @@ impl<F: Real> Permutes<F> {
         &self,
         simd: S,
         lane: Lane,
+        two: bool,
         fixed_steps: Option<usize>,
         from: [&[u8]; N],
         ahead: usize,
         to: [&mut [F]; N],
     ) {
-        let (lanes, width) = (Vector::<F, S>::LEN, S::u8s::LEN);
+        let lanes = Vector::<F, S>::LEN;
         let zero = Vector::<F, S>::splat(simd, F::default());
         let kept = S::mask8s::from_bitmask(simd, self.kept_bytes);
-        let (step_bytes, patterns) = (self.step_bytes, &self.patterns[..]);
+        let (step_bytes, patterns) = (self.step_bytes, bytemuck::cast_slice::<_, F>(&self.patterns));
         let fewest_shared = if fixed_steps.is_some() || self.shares_loads { 2 * lanes } else { usize::MAX };
         // Equal lengths let one bounds check serve all rows.
         let (len, stride) = (self.bytes_read, to[0].len());
         let (from, mut to) = (from.map(|row| &row[..len]), to.map(|row| &mut row[..stride]));
         for group in &self.groups {
             if ahead != 0 {
-                from.iter().for_each(|row| prefetch(&row[..1], ahead + group.from as usize));
+                from.iter().for_each(|row| prefetch_line(row, ahead + group.from as usize));
             }
             let (start, steps, place) =
                 (group.pattern as usize, fixed_steps.unwrap_or(group.steps as usize), group.to as usize);
@@ -244,42 +338,89 @@ impl<F: Real> Permutes<F> {
             let (mut at, mut weights) = (group.from as usize, &pattern[lanes..]);
 
             while weights.len() >= fewest_shared.max(2 * lanes) {
+                let (first, second) =
+                    (F::load::<S, F>(simd, weights), F::load::<S, F>(simd, &weights[lanes..]));
                 for (sum, row) in sums.iter_mut().zip(from) {
-                    let window = S::u8s::from_slice(simd, &row[at..at + width]);
-                    *sum = step::<S, F>(simd, lane, window, bytes, kept, &weights[..lanes], *sum);
-                    *sum = step::<S, F>(
-                        simd,
-                        lane,
-                        window,
-                        bytes + step_bytes as u8,
-                        kept,
-                        &weights[lanes..2 * lanes],
-                        *sum,
-                    );
+                    let window = load(simd, row, at, two);
+                    *sum = step::<S, F>(simd, lane, window, bytes, kept, first, *sum);
+                    *sum = step::<S, F>(simd, lane, window, bytes + step_bytes as u8, kept, second, *sum);
                 }
                 (at, weights) = (at + 2 * step_bytes, &weights[2 * lanes..]);
             }
             for weights in weights.chunks_exact(lanes) {
                 for (sum, row) in sums.iter_mut().zip(from) {
-                    *sum = step::<S, F>(
-                        simd,
-                        lane,
-                        S::u8s::from_slice(simd, &row[at..at + width]),
-                        bytes,
-                        kept,
-                        weights,
-                        *sum,
-                    );
+                    let window = load(simd, row, at, two);
+                    *sum =
+                        step::<S, F>(simd, lane, window, bytes, kept, F::load::<S, F>(simd, weights), *sum);
                 }
                 at += step_bytes;
             }
-            for (mut sum, row) in sums.into_iter().zip(&mut to) {
-                if lane == Lane::Pair {
-                    sum = recast(simd, recast::<S, _, S::i32s>(simd, sum).to_float::<S::f32s>());
-                }
-                sum.store_slice(&mut row[place..place + lanes]);
+            for (sum, row) in sums.into_iter().zip(&mut to) {
+                total::<S, F>(simd, lane, sum).store_slice(&mut row[place..place + lanes]);
             }
         }
+    }
+}
+
+/// The patterns of four neighbouring vectors, for as many rows as there are.
+pub(super) struct Column<S: Simd, F: Real, const TAPS: usize> {
+    /// Its first sample in an output row.
+    pub to: usize,
+    from: [usize; VECTORS],
+    bytes: [S::u8s; VECTORS],
+    weights: [[Vector<F, S>; TAPS]; VECTORS],
+    kept: S::mask8s,
+    step_bytes: usize,
+    bytes_read: usize,
+}
+
+impl<S: Simd, F: Real, const TAPS: usize> Column<S, F, TAPS> {
+    /// Each load serves two steps.
+    #[inline(always)]
+    fn start(&self, nth: usize, step: usize) -> usize {
+        self.from[nth] + step / 2 * 2 * self.step_bytes
+    }
+
+    #[inline(always)]
+    pub(super) fn across(&self, simd: S, lane: Lane, two: bool, row: &[u8]) -> [Vector<F, S>; VECTORS] {
+        let (row, mut sums) = (&row[..self.bytes_read], [Vector::<F, S>::splat(simd, F::default()); VECTORS]);
+        for (nth, sum) in sums.iter_mut().enumerate() {
+            for index in 0..TAPS / lane.shape::<F>().1 {
+                let window = load(simd, row, self.start(nth, index), two);
+                let bytes = self.bytes[nth] + (index % 2 * self.step_bytes) as u8;
+                *sum = step::<S, F>(simd, lane, window, bytes, self.kept, self.weights[nth][index], *sum);
+            }
+            *sum = total::<S, F>(simd, lane, *sum);
+        }
+        sums
+    }
+
+    /// Asks for as much of `row` as this column reads, `ahead` bytes on.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, row: &[u8], ahead: usize) {
+        let line = |from: &usize| prefetch_line(row, from + ahead);
+        line(&self.from[0]);
+        if self.from[VECTORS - 1] > self.from[0] + CACHE_LINE * 3 / 4 {
+            self.from[1..].iter().for_each(line);
+        }
+    }
+}
+
+/// One vector, or two.
+type Window<S> = (<S as Simd>::u8s, Option<<S as Simd>::u8s>);
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, row: &[u8], at: usize, two: bool) -> Window<S> {
+    let (first, second) = row[at..at + (1 + usize::from(two)) * S::u8s::LEN].split_at(S::u8s::LEN);
+    (S::u8s::from_slice(simd, first), if two { Some(S::u8s::from_slice(simd, second)) } else { None })
+}
+
+/// What `step` has summed.
+#[inline(always)]
+fn total<S: Simd, F: Real>(simd: S, lane: Lane, sum: Vector<F, S>) -> Vector<F, S> {
+    match lane {
+        Lane::Pair => recast(simd, recast::<S, _, S::i32s>(simd, sum).to_float::<S::f32s>()),
+        _ => sum,
     }
 }
 
@@ -288,14 +429,20 @@ impl<F: Real> Permutes<F> {
 fn step<S: Simd, F: Real>(
     simd: S,
     lane: Lane,
-    window: S::u8s,
+    window: Window<S>,
     bytes: S::u8s,
     kept: S::mask8s,
-    weights: &[F],
+    weights: Vector<F, S>,
     sum: Vector<F, S>,
 ) -> Vector<F, S> {
-    let weights = Vector::<F, S>::from_slice(simd, weights);
-    let whole = kept.select(window.swizzle_dyn(bytes), S::u8s::splat(simd, 0));
+    let moved = match window {
+        (first, Some(second)) => first.concat_swizzle_dyn(second, bytes),
+        (only, None) if lane == Lane::Real => {
+            recast(simd, permute::<S, Vector<F, S>>(simd, recast(simd, only), recast(simd, bytes)))
+        }
+        (only, None) => only.swizzle_dyn(bytes),
+    };
+    let whole = kept.select(moved, S::u8s::splat(simd, 0));
     match lane {
         Lane::Pair => {
             let products =
@@ -307,7 +454,7 @@ fn step<S: Simd, F: Real>(
                 .mul_add(weights, sum)
         }
         Lane::Real => {
-            let samples: Vector<F, S> = permute(simd, recast(simd, window), recast(simd, bytes));
+            let samples: Vector<F, S> = recast(simd, moved);
             // A zero weight only pads the pattern, and must not spread a NaN.
             weights.simd_ne(F::default()).select(samples.mul_add(weights, sum), sum)
         }

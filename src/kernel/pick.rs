@@ -45,7 +45,7 @@ impl Pick {
                     let byte = ((width.first(output) - first) * pixel_bytes) as u32;
                     sources.extend(byte..byte + pixel_bytes as u32);
                 }
-                for window in windows(&sources, 1, 1, lanes, 0) {
+                for window in windows(&sources, 1, 1, lanes, lanes) {
                     let recent = patterns.len().saturating_sub(12)..patterns.len();
                     let pattern =
                         recent.into_iter().find(|&old| patterns[old] == window.bytes).unwrap_or_else(|| {

@@ -4,6 +4,7 @@
 //! a whole vector.
 
 use std::ops::Range;
+use std::slice::ChunksExactMut;
 
 /// Rows in one buffer, in a ring, or in the chunks of a stream.
 #[derive(Clone, Copy)]
@@ -60,6 +61,23 @@ impl<'a> Rows<'a> {
     pub(crate) fn row(&self, number: usize) -> &'a [u8] {
         let row = number - self.first;
         &self.chunks[row >> self.chunk_shift][(row & self.slot_mask) * self.stride + self.skip..]
+    }
+
+    /// The last rows of a buffer have no room for a kernel to read past them, so those go into one of `copies`.
+    #[inline(always)]
+    pub(super) fn row_of_at_least(
+        &self,
+        number: usize,
+        len: usize,
+        copies: &mut ChunksExactMut<'a, u8>,
+    ) -> &'a [u8] {
+        let row = self.row(number);
+        if row.len() >= len {
+            return row;
+        }
+        let copy = copies.next().expect("there is room for a copy");
+        copy[..row.len()].copy_from_slice(row);
+        copy
     }
 }
 

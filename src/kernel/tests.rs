@@ -54,6 +54,8 @@ impl Job {
             Resampler::at_level(level, &self.operator, self.samples, Treatment::default()).unwrap();
         let input: Vec<u8> = self.values.iter().flat_map(|&value| dtype.bytes_of(value)).collect();
         let mut output = Buffer::zeroed(resampler.output_rows * resampler.output_row_bytes).unwrap();
+        // Results are not cleared either, so every sample must be written.
+        output.fill(0x7b);
         let (band, mut scratch) = (random.usize(1..=resampler.output_rows), Scratch::default());
         // Scratch memory comes with whatever an earlier job left in it. These bytes are NaNs.
         scratch.rows.set_len(1 << 20).unwrap().fill(0xff);

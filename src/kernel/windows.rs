@@ -14,15 +14,15 @@ pub(super) struct Window {
 }
 
 /// `sources` gives the input element of each output lane. An element has `size` bytes, and is
-/// repeated to fill a lane of `lane_size`. Each load also holds `spare` elements after the last source.
+/// repeated to fill a lane of `lane_size`. A group's sources lie within `loaded` elements.
 pub(super) fn windows(
     sources: &[u32],
     size: usize,
     lane_size: usize,
     lanes: usize,
-    spare: usize,
+    loaded: usize,
 ) -> impl Iterator<Item = Window> {
-    let (mut start, loaded) = (0, lanes * lane_size / size - spare);
+    let mut start = 0;
     std::iter::from_fn(move || {
         let first = *sources.get(start)?;
         let (mut low, mut high, mut count) = (first, first, 0);

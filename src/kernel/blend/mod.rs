@@ -9,6 +9,7 @@ use fearless_simd::Level;
 
 use super::across::{Across, Batch, MOST_ROWS};
 use super::blocks::Blocks;
+use super::columns::Columns;
 use super::lanes::Real;
 use super::rows::{Destination, Room, Rows};
 use super::sum::{MOST_TERMS, PREFETCH_BYTES, Pass, SumRows, sum_rows};
@@ -42,6 +43,8 @@ pub(super) struct Blend<F> {
     last_unit: Blocks<F>,
     strips: Vec<Strip<F>>,
     route: Route,
+    /// Takes over from `Route::WidthFirst` in the strips that are laid out for it.
+    columns: Option<Columns<F>>,
     widen: SumRows<F>,
     narrow: SumRows<F>,
     /// Channels between `Treatment::prepare` and `Treatment::finish`.
@@ -163,19 +166,10 @@ impl<F: Real> Blend<F> {
             self.load(input, strip, rows.clone(), wide, spare);
             return across.run(self.level, self.batch_of(wide, to, rows.len()), tiles);
         };
-        let mut from = ArrayVec::<_, MOST_ROWS>::new();
-        let mut copies: &mut [u8] = bytemuck::cast_slice_mut(wide);
-        for row in rows {
-            let mut row = input.row(row);
-            // The last rows of a buffer have no room for the kernel to read past them.
-            if row.len() < permutes.bytes_read() {
-                let copy;
-                (copy, copies) = copies.split_at_mut(self.wide_stride * size_of::<F>());
-                copy[..row.len()].copy_from_slice(row);
-                row = copy;
-            }
-            from.push(row);
-        }
+        let len = permutes.bytes_read();
+        let mut copies = bytemuck::cast_slice_mut(wide).chunks_exact_mut(self.wide_stride * size_of::<F>());
+        let from: ArrayVec<_, MOST_ROWS> =
+            rows.map(|row| input.row_of_at_least(row, len, &mut copies)).collect();
         let ahead = if input.cold { (permute::ROWS * input.stride).max(PREFETCH_BYTES) } else { 0 };
         permutes.run(self.level, &from, ahead, to, self.done_stride);
     }
@@ -229,7 +223,7 @@ impl<F: Real> Blend<F> {
     }
 
     /// A strip's part of the input and of the output.
-    fn columns<'a, 'b>(
+    fn strip_of<'a, 'b>(
         &self,
         strip: &Strip<F>,
         input: &Rows<'a>,
@@ -324,9 +318,13 @@ impl<F: Real> Kernel for Blend<F> {
     fn run(&self, input: &Rows, rows: Range<usize>, output: &mut [u8], scratch: &mut Scratch) -> Result<()> {
         let mut work = self.work(scratch)?;
         for strip in &self.strips {
-            let (input, to) = self.columns(strip, input, rows.clone(), output);
-            match self.route {
-                Route::WidthFirst => self.width_first(&input, strip, &mut work, to),
+            let (input, to) = self.strip_of(strip, input, rows.clone(), output);
+            let permutes = strip.across.as_ref().and_then(Across::permutes);
+            match (self.columns.as_ref().zip(permutes.filter(|permutes| permutes.in_columns)), self.route) {
+                (Some((columns, permutes)), _) => {
+                    columns.run(self.level, permutes, &input, to, bytemuck::cast_slice_mut(work.staging.wide))
+                }
+                (_, Route::WidthFirst) => self.width_first(&input, strip, &mut work, to),
                 _ => self.width_last(&input, strip, &mut work, to),
             }
         }

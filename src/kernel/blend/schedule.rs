@@ -12,6 +12,7 @@ use super::{Blend, Route, Strip};
 use crate::error::Result;
 use crate::kernel::across::{Across, MOST_ROWS, Strategy};
 use crate::kernel::blocks::{Blocks, MOST_OUTPUTS, outputs_in_registers};
+use crate::kernel::columns::Columns;
 use crate::kernel::lanes::{MOST_LANES, Real, vector_bytes};
 use crate::kernel::permute::{self, Lane, PAIRED_UNIT};
 use crate::kernel::sum::{MOST_TERMS, sum_rows};
@@ -77,13 +78,25 @@ impl<F: Real> Blend<F> {
         let permutes = matches!(strategy, Some(Strategy::Permute(_)));
         let (transposes, reads_input) = (strategy == Some(Strategy::Transpose), permutes && direct.is_some());
         let staged = width.outputs().max(if reads_input { 0 } else { width.inputs() });
-        let strips =
-            cut_strips(&width, strategy, (staged * channels).div_ceil(STRIP_SAMPLES), channels, lanes);
+        let columns =
+            match direct.filter(|_| reads_input && route == Route::WidthFirst && !treatment.finishes()) {
+                Some(lane) => Columns::new([&height, &width], lane, samples, gain)?,
+                None => None,
+            };
+        let column_taps = columns.as_ref().map(|columns| columns.taps);
+        let strips = cut_strips(
+            &width,
+            strategy,
+            (staged * channels).div_ceil(STRIP_SAMPLES),
+            channels,
+            lanes,
+            column_taps,
+        )?;
         // An odd number of cache lines keeps the rows of a batch out of each other's cache sets.
         let stride = |pixels: Option<usize>| {
-            (((pixels.unwrap_or(0) * channels).div_ceil(MOST_LANES) + 1) | 1) * MOST_LANES
+            (((pixels.unwrap_or(0) * channels).div_ceil(MOST_LANES) + 2) | 1) * MOST_LANES
         };
-        let overread = if permutes { width.span() } else { 0 };
+        let overread = if permutes { column_taps.unwrap_or(width.span()) } else { 0 };
         let wide_stride = stride(strips.iter().map(|strip| strip.inputs.len() + overread).max());
         let done_stride = stride(strips.iter().map(|strip| strip.outputs.len()).max());
         let batch = match transposes {
@@ -109,6 +122,7 @@ impl<F: Real> Blend<F> {
             depth,
             height,
             strips,
+            columns,
             route,
             widen: with_type!(samples.from, In => sum_rows::<F, In, F>),
             narrow: with_type!(samples.to, Out => sum_rows::<F, F, Out>),
@@ -137,15 +151,17 @@ fn cut_strips<F: Real>(
     count: usize,
     channels: usize,
     lanes: usize,
-) -> Vec<Strip<F>> {
+    column_taps: Option<usize>,
+) -> Result<Vec<Strip<F>>> {
     // Whole blocks of vectors where pixels are small; enough pixels to outweigh the overlap.
     let pixels =
         width.outputs().div_ceil(count).next_multiple_of((64 / channels).next_power_of_two().max(16));
     let strip = |outputs: Range<usize>| {
         let inputs = width.reach(outputs.clone());
-        let across = strategy
-            .map(|strategy| Across::new(strategy, width, inputs.clone(), outputs.clone(), channels, lanes));
-        Strip { inputs, outputs, across }
+        let across = strategy.map(|strategy| {
+            Across::new(strategy, width, inputs.clone(), outputs.clone(), channels, lanes, column_taps)
+        });
+        Ok(Strip { inputs, outputs, across: across.transpose()? })
     };
     (0..width.outputs())
         .step_by(pixels)
