@@ -10,7 +10,7 @@ use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::lanes::{MOST_LANES, Real, Vector};
-use super::permute::{Lane, Permutes, most_vectors};
+use super::patterns::{Lane, Load, Patterns};
 use super::rows::Room;
 use super::sum::{Sums, weighted_sum};
 use crate::error::Result;
@@ -44,12 +44,16 @@ impl Strategy {
         }
         let lane = direct.unwrap_or(Lane::Real);
         let (size, taps_in_lane) = lane.shape::<F>();
-        let cycles = |vectors: usize| {
-            let window = (vectors * lanes * size_of::<F>() / size - taps_in_lane * channels) as f64;
-            let used_lanes = (((window / (pixel * inputs / outputs)).floor() + 1.0) * pixel).min(width);
-            ((1.0 + 0.5 * vectors as f64) * taps / taps_in_lane as f64 + outputs) * width / used_lanes
+        let cycles = |load: Load| {
+            let (bytes, starts) = load.shape(lanes * size_of::<F>());
+            let (window, part) =
+                ((bytes / size) as f64 - (taps_in_lane * channels) as f64, width / starts as f64);
+            let used = ((window / (pixel * inputs / outputs)).floor() + 1.0).max(0.0) * pixel;
+            let step = if load == Load::Two { 2.0 } else { 1.5 };
+            (step * taps / taps_in_lane as f64 + outputs) * if used >= part { 1.0 } else { width / used }
         };
-        let permute = (Self::Permute(lane), cycles(1).min(cycles(most_vectors(lanes * size_of::<F>()))));
+        let permute =
+            (Self::Permute(lane), cycles(Load::One).min(cycles(Load::special(lanes * size_of::<F>(), lane))));
         let shuffles = (width.log2() + 1.0) * (inputs + outputs);
         let transpose =
             (Self::Transpose, widening + (shuffles + 1.5 * taps) * width / width.min(rows as f64));
@@ -68,7 +72,7 @@ pub(super) struct Batch<'a, F> {
 
 /// A range of a table's outputs, laid out for one strategy.
 pub(super) enum Across<F> {
-    Permute(Permutes<F>),
+    Permute(Patterns),
     Transpose(Runs<F>),
     Runs(Runs<F>),
 }
@@ -86,24 +90,24 @@ impl<F: Real> Across<F> {
     ) -> Result<Self> {
         Ok(match strategy {
             Strategy::Permute(lane) => {
-                Self::Permute(Permutes::new(table, inputs, outputs, channels, lanes, lane, column_taps)?)
+                Self::Permute(Patterns::new::<F>(table, inputs, outputs, channels, lanes, lane, column_taps)?)
             }
             Strategy::Transpose => Self::Transpose(Runs::new(table, inputs, outputs, channels * lanes)),
             Strategy::Runs => Self::Runs(Runs::new(table, inputs, outputs, channels)),
         })
     }
 
-    pub(super) fn permutes(&self) -> Option<&Permutes<F>> {
-        if let Self::Permute(permutes) = self { Some(permutes) } else { None }
+    pub(super) fn patterns(&self) -> Option<&Patterns> {
+        if let Self::Permute(patterns) = self { Some(patterns) } else { None }
     }
 
     /// For `Transpose`, `tiles` is as long as `batch.from` and `batch.to` together.
     pub(super) fn run(&self, level: Level, batch: Batch<F>, tiles: &mut [F]) {
         match self {
-            Self::Permute(permutes) => {
+            Self::Permute(patterns) => {
                 let row = |row: usize| bytemuck::cast_slice(&batch.from[row * batch.from_stride..]);
                 let from: ArrayVec<_, MOST_ROWS> = (0..batch.rows).map(row).collect();
-                permutes.run(level, &from, 0, batch.to, batch.to_stride);
+                patterns.run(level, &from, 0, batch.to, batch.to_stride);
             }
             Self::Transpose(runs) => dispatch!(level, simd => runs.run_transposed(simd, batch, tiles)),
             Self::Runs(runs) => {

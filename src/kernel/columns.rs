@@ -8,8 +8,9 @@ use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::Samples;
-use super::lanes::{Lanes, Real, Vector, prefetch};
-use super::permute::{Lane, Permutes};
+use super::lanes::{Lanes, Real, Vector, prefetch, prefetch_line, recast};
+use super::patterns::{Group, Lane, Patterns};
+use super::permute::Stepper;
 use super::rows::{Destination, Rows};
 use crate::error::Result;
 use crate::memory::{self, CACHE_LINE};
@@ -42,7 +43,7 @@ struct Tile<'a, F> {
     outputs: ArrayVec<(usize, &'a [F; MOST_TAPS]), TILE_ROWS>,
 }
 
-type RunTile<F> = fn(Level, &Permutes<F>, &Tile<F>, Destination);
+type RunTile<F> = fn(Level, &Patterns, &Tile<F>, Destination);
 
 pub(super) struct Columns<F> {
     /// 2 or 4, on both axes.
@@ -81,16 +82,16 @@ impl<F: Real> Columns<F> {
         Ok(Some(Self { taps, inputs: height.inputs(), outputs, run_tile }))
     }
 
-    /// `spare` has room for `taps` or more of the rows that `permutes` reads.
+    /// `spare` has room for `taps` or more of the rows that `patterns` reads.
     pub(super) fn run(
         &self,
         level: Level,
-        permutes: &Permutes<F>,
+        patterns: &Patterns,
         input: &Rows,
         mut to: Destination,
         spare: &mut [u8],
     ) {
-        let (mut rows, len) = (to.rows.clone(), permutes.bytes_read());
+        let (mut rows, len) = (to.rows.clone(), patterns.bytes_read);
         let (mut output, mut base) =
             (rows.start % self.outputs.len(), rows.start / self.outputs.len() * self.inputs);
         let is_crowded = (2 * to.stride + CACHE_LINE) % CACHE_WAY <= 2 * CACHE_LINE;
@@ -113,7 +114,7 @@ impl<F: Real> Columns<F> {
             }
             let done = rows.start..rows.start + tile.outputs.len();
             rows.start = done.end;
-            (self.run_tile)(level, permutes, &tile, to.part(done));
+            (self.run_tile)(level, patterns, &tile, to.part(done));
         }
     }
 }
@@ -124,48 +125,46 @@ fn tile_runner<F: Real, T: Lanes>(taps: usize) -> RunTile<F> {
 
 fn run_tile<F: Real, T: Lanes, const TAPS: usize>(
     level: Level,
-    permutes: &Permutes<F>,
+    patterns: &Patterns,
     tile: &Tile<F>,
     to: Destination,
 ) {
-    dispatch!(level, simd => match permutes.loads_two(simd) {
-        true => run_tile_with::<_, F, T, TAPS>(simd, true, permutes, tile, to),
-        false => run_tile_with::<_, F, T, TAPS>(simd, false, permutes, tile, to),
+    let lane = || match T::DTYPE {
+        DType::U8 => Lane::Pair,
+        DType::U16 | DType::I16 => Lane::Integer(T::DTYPE),
+        _ => Lane::Real,
+    };
+    dispatch!(level, simd => match patterns.is_special(simd, lane()) {
+        true => run_tile_with::<_, F, T, TAPS>(Stepper::new(simd, lane(), true, patterns), patterns, tile, to),
+        false => run_tile_with::<_, F, T, TAPS>(Stepper::new(simd, lane(), false, patterns), patterns, tile, to),
     });
 }
 
 #[inline(always)]
 fn run_tile_with<S: Simd, F: Real, T: Lanes, const TAPS: usize>(
-    simd: S,
-    two: bool,
-    permutes: &Permutes<F>,
+    stepper: Stepper<S>,
+    patterns: &Patterns,
     tile: &Tile<F>,
     to: Destination,
 ) {
-    let lane = match T::DTYPE {
-        DType::U8 => Lane::Pair,
-        DType::U16 | DType::I16 => Lane::Integer(T::DTYPE),
-        _ => Lane::Real,
-    };
     let (samples, stride): (&mut [T], _) = (bytemuck::cast_slice_mut(to.bytes), to.stride / size_of::<T>());
-    let zeros = [Vector::<F, S>::splat(simd, F::default()); VECTORS];
+    let zeros = [Vector::<F, S>::splat(stepper.simd, F::default()); VECTORS];
     // This aligns the stack, without which vectors that spill would straddle cache lines.
-    std::hint::black_box(&S::u8s::splat(simd, 0));
-    for index in 0..permutes.columns() {
-        let column = permutes.column::<S, TAPS>(simd, lane, two, index);
-        let (mut recent, mut inputs, mut at) = ([zeros; TAPS], tile.inputs.iter(), column.to);
+    std::hint::black_box(&S::u8s::splat(stepper.simd, 0));
+    for groups in patterns.groups.as_chunks().0 {
+        let column = Column::<S, F, TAPS>::new(stepper, patterns, groups);
+        let (mut recent, mut inputs, mut at) = ([zeros; TAPS], tile.inputs.iter(), groups[0].to as usize);
         for &(fresh, weights) in &tile.outputs {
             for row in inputs.by_ref().take(fresh) {
                 for tap in 1..TAPS {
                     recent[tap - 1] = recent[tap];
                 }
-                recent[TAPS - 1] = column.across(simd, lane, two, row);
-                column.prefetch(row, PREFETCH_BYTES);
+                recent[TAPS - 1] = column.across(stepper, row);
             }
             let mut sums = zeros;
             for (vectors, &weight) in recent.iter().zip(weights) {
                 // A row without a weight may hold a NaN.
-                if lane != Lane::Real || weight != F::default() {
+                if stepper.lane != Lane::Real || weight != F::default() {
                     for (sum, vector) in sums.iter_mut().zip(vectors) {
                         *sum = vector.mul_add(weight, *sum);
                     }
@@ -173,8 +172,78 @@ fn run_tile_with<S: Simd, F: Real, T: Lanes, const TAPS: usize>(
             }
             let row = &mut samples[at..at + VECTORS * Vector::<F, S>::LEN];
             prefetch(row, PREFETCH_BYTES);
-            T::store_four::<S, F>(simd, sums, row);
+            T::store_four::<S, F>(stepper.simd, sums, row);
             at += stride;
         }
+    }
+}
+
+/// The patterns of a column, in registers as far as they fit.
+struct Column<S: Simd, F: Real, const TAPS: usize> {
+    from: [[usize; 2]; VECTORS],
+    bytes: [S::u8s; VECTORS],
+    weights: [[Vector<F, S>; TAPS]; VECTORS],
+    step_bytes: usize,
+    bytes_read: usize,
+}
+
+impl<S: Simd, F: Real, const TAPS: usize> Column<S, F, TAPS> {
+    #[inline(always)]
+    fn new(
+        Stepper { simd, lane, load, .. }: Stepper<S>,
+        patterns: &Patterns,
+        groups: &[Group; VECTORS],
+    ) -> Self {
+        let (lanes, steps) = (Vector::<F, S>::LEN, TAPS / lane.shape::<F>().1);
+        let mut column = Self {
+            from: [[0; 2]; VECTORS],
+            bytes: [S::u8s::splat(simd, 0); VECTORS],
+            weights: [[Vector::<F, S>::splat(simd, F::default()); TAPS]; VECTORS],
+            step_bytes: usize::from(patterns.step_bytes as u8),
+            bytes_read: patterns.bytes_read,
+        };
+        for (nth, group) in groups.iter().enumerate() {
+            let pattern: &[F] = &bytemuck::cast_slice(&patterns.patterns)[group.pattern as usize..];
+            let (bytes, weights) = pattern[..(1 + steps) * lanes].split_at(lanes);
+            column.from[nth] = [group.from[0] as usize, group.from[1] as usize];
+            column.bytes[nth] = recast(simd, Vector::<F, S>::from_slice(simd, bytes));
+            for step in 0..steps {
+                column.weights[nth][step] =
+                    Vector::<F, S>::from_slice(simd, &weights[step * lanes..][..lanes]);
+                // Checked here, the bounds need no check in each row.
+                let (len, starts) = load.shape(S::u8s::LEN);
+                for start in &column.starts(nth, step)[..starts] {
+                    assert!(start + len <= column.bytes_read);
+                }
+            }
+        }
+        column
+    }
+
+    /// Each load serves two steps.
+    #[inline(always)]
+    fn starts(&self, nth: usize, step: usize) -> [usize; 2] {
+        let on = step / 2 * 2 * self.step_bytes;
+        [self.from[nth][0] + on, self.from[nth][1] + on]
+    }
+
+    #[inline(always)]
+    fn across(&self, stepper: Stepper<S>, row: &[u8]) -> [Vector<F, S>; VECTORS] {
+        let row = &row[..self.bytes_read];
+        let mut sums = [Vector::<F, S>::splat(stepper.simd, F::default()); VECTORS];
+        for (nth, sum) in sums.iter_mut().enumerate() {
+            for step in 0..TAPS / stepper.lane.shape::<F>().1 {
+                let (window, bytes) = (stepper.load(row, self.starts(nth, step)), self.bytes[nth]);
+                let bytes = bytes + (step % 2 * self.step_bytes) as u8;
+                *sum = stepper.add::<F>(window, bytes, self.weights[nth][step], *sum);
+            }
+            *sum = stepper.total::<F>(*sum);
+        }
+        let ask = |from: &[usize; 2]| prefetch_line(row, from[0] + PREFETCH_BYTES);
+        ask(&self.from[0]);
+        if self.from[VECTORS - 1][0] > self.from[0][0] + CACHE_LINE * 3 / 4 {
+            self.from[1..].iter().for_each(ask);
+        }
+        sums
     }
 }

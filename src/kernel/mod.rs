@@ -12,6 +12,7 @@ mod kept;
 mod lanes;
 #[cfg(feature = "gpu")]
 mod offload;
+mod patterns;
 mod permute;
 mod pick;
 #[cfg(feature = "cli")]

@@ -100,7 +100,10 @@ fn a_reduced_sample_is_close_to_the_mean_of_those_that_it_stands_for() {
             let means = Picture { size, channels, samples };
             for (name, level) in simd::levels() {
                 let error = means.error(&decoded(plain(&file, reduction, level).unwrap(), false).unwrap());
-                assert!(error < 0.75 + reduction as f64 / 4.0, "{subsampling:?} at 1/{reduction} with {name} is off by {error}");
+                assert!(
+                    error < 0.75 + reduction as f64 / 4.0,
+                    "{subsampling:?} at 1/{reduction} with {name} is off by {error}"
+                );
             }
         }
     }

@@ -162,16 +162,16 @@ impl<F: Real> Blend<F> {
     ) {
         let Staging { wide, tiles, spare } = staging;
         let Some(across) = &strip.across else { return self.load(input, strip, rows, to, spare) };
-        let Some(permutes) = across.permutes().filter(|_| self.reads_input) else {
+        let Some(patterns) = across.patterns().filter(|_| self.reads_input) else {
             self.load(input, strip, rows.clone(), wide, spare);
             return across.run(self.level, self.batch_of(wide, to, rows.len()), tiles);
         };
-        let len = permutes.bytes_read();
+        let len = patterns.bytes_read;
         let mut copies = bytemuck::cast_slice_mut(wide).chunks_exact_mut(self.wide_stride * size_of::<F>());
         let from: ArrayVec<_, MOST_ROWS> =
             rows.map(|row| input.row_of_at_least(row, len, &mut copies)).collect();
         let ahead = if input.cold { (permute::ROWS * input.stride).max(PREFETCH_BYTES) } else { 0 };
-        permutes.run(self.level, &from, ahead, to, self.done_stride);
+        patterns.run(self.level, &from, ahead, to, self.done_stride);
     }
 
     /// Finishes a batch of filtered rows and rounds them into the output.
@@ -319,10 +319,10 @@ impl<F: Real> Kernel for Blend<F> {
         let mut work = self.work(scratch)?;
         for strip in &self.strips {
             let (input, to) = self.strip_of(strip, input, rows.clone(), output);
-            let permutes = strip.across.as_ref().and_then(Across::permutes);
-            match (self.columns.as_ref().zip(permutes.filter(|permutes| permutes.in_columns)), self.route) {
-                (Some((columns, permutes)), _) => {
-                    columns.run(self.level, permutes, &input, to, bytemuck::cast_slice_mut(work.staging.wide))
+            let patterns = strip.across.as_ref().and_then(Across::patterns);
+            match (self.columns.as_ref().zip(patterns.filter(|patterns| patterns.in_columns)), self.route) {
+                (Some((columns, patterns)), _) => {
+                    columns.run(self.level, patterns, &input, to, bytemuck::cast_slice_mut(work.staging.wide))
                 }
                 (_, Route::WidthFirst) => self.width_first(&input, strip, &mut work, to),
                 _ => self.width_last(&input, strip, &mut work, to),
