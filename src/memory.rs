@@ -45,6 +45,10 @@ pub(crate) fn uncleared<T: Pod>(len: usize) -> Result<Vec<T>> {
         std::arch::asm!("/* {} */", in(reg) samples.as_mut_ptr(), options(nostack, preserves_flags));
         samples.set_len(len);
     }
+    if cfg!(debug_assertions) {
+        // Tests then notice a sample that is never written.
+        bytemuck::cast_slice_mut::<T, u8>(&mut samples).fill(0xa5);
+    }
     Ok(samples)
 }
 

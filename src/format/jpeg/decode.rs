@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, dispatch};
 
 use super::colour;
 use super::dct::{self, BLOCKS};
-use super::frame::{Frame, Groups};
-use super::huffman::{self, Block, Progress};
+use super::frame::{Frame, Groups, Slot};
+use super::huffman::Reader;
 use super::scan::Scan;
 use crate::format::Input;
 use crate::memory::Buffer;
@@ -96,7 +96,8 @@ impl Plane {
 pub(super) struct Decoder {
     plain: Plain,
     scan: Scan,
-    blocks: Vec<Block>,
+    reader: Reader,
+    slots: Vec<Slot>,
     groups: Box<Groups>,
     planes: Vec<Plane>,
     sums: Vec<u16>,
@@ -115,7 +116,8 @@ impl Decoder {
         Ok(Self {
             plain: plain.clone(),
             scan: Scan::new(&plain.input, plain.scan_at)?,
-            blocks: huffman::blocks(&plain.frame),
+            reader: Reader::new(&plain.frame),
+            slots: plain.frame.slots(),
             groups: Box::new(Groups::new()),
             sums: vec![0; planes[1..].iter().map(|plane| plane.stride + 2).max().unwrap_or(0)],
             planes,
@@ -134,7 +136,7 @@ impl Decoder {
         let to = pixels.set_len((rows.len() * width + RUN) * channels)?;
         for (nth, row) in rows.clone().enumerate() {
             while self.next * unit_rows <= (row + overlap).min(height - 1) {
-                dispatch!(self.plain.level, simd => self.read_units(simd))?;
+                self.read_units()?;
             }
             let to = &mut to[nth * width * channels..][..width.next_multiple_of(RUN) * channels];
             dispatch!(self.plain.level, _ => self.convert(row, to));
@@ -158,14 +160,10 @@ impl Decoder {
     }
 
     /// Decodes the next row of units into the planes.
-    #[inline(always)]
-    fn read_units<S: Simd>(&mut self, simd: S) -> Result<()> {
+    fn read_units(&mut self) -> Result<()> {
         let [across, _] = self.plain.frame.units();
         for first in (0..across).step_by(BLOCKS) {
-            simd.vectorize(
-                #[inline(always)]
-                || self.read_coefficients(BLOCKS.min(across - first)),
-            )?;
+            self.read_coefficients(BLOCKS.min(across - first))?;
             let mut groups = self.groups.0.iter_mut();
             for (plane, component) in self.planes.iter_mut().zip(&self.plain.frame.components) {
                 let ([across, down], [width, height]) = (component.blocks, plane.block);
@@ -173,7 +171,7 @@ impl Decoder {
                     let row = (self.next % 2 * down + nth / across) * height;
                     let column = (first * across + nth % across * BLOCKS) * width;
                     let to = &mut plane.samples[row * plane.stride + column..];
-                    dct::inverse(simd, group, &component.steps, plane.block, to, plane.stride);
+                    dispatch!(self.plain.level, simd => dct::inverse(simd, group, &component.steps, plane.block, to, plane.stride));
                 }
             }
         }
@@ -181,26 +179,26 @@ impl Decoder {
         Ok(())
     }
 
-    #[inline(always)]
     fn read_coefficients(&mut self, units: usize) -> Result<()> {
-        let (frame, unit_blocks) = (&self.plain.frame, self.blocks.len() / BLOCKS);
-        let (blocks, groups, mut progress) = (&self.blocks, &mut *self.groups, Progress::default());
-        while progress.block < units * unit_blocks {
+        let (frame, unit_blocks) = (&self.plain.frame, self.slots.len() / BLOCKS);
+        let (reader, groups) = (&mut self.reader, &mut *self.groups);
+        reader.rewind();
+        while reader.block < units * unit_blocks {
             if self.left == 0 {
                 self.scan.restart()?;
                 (self.left, self.means) = (frame.interval.unwrap_or(usize::MAX), [0; 3]);
             }
-            let units = self.left.min(units - progress.block / unit_blocks);
-            let now = progress.block..progress.block + units * unit_blocks;
-            while progress.block < now.end {
-                let read = self.scan.take(
-                    #[inline(always)]
-                    |bits| huffman::read(bits, &blocks[..now.end], groups, progress),
-                )?;
-                progress = read.ok_or_else(|| damaged("its pixels are not validly coded"))?;
+            let units = self.left.min(units - reader.block / unit_blocks);
+            let now = reader.block..reader.block + units * unit_blocks;
+            while reader.block < now.end {
+                let read = self
+                    .scan
+                    .take(|bits| dispatch!(self.plain.level, _ => reader.read(bits, now.end, groups)));
+                read?.ok_or_else(|| damaged("its pixels are not validly coded"))?;
             }
-            for Block { slot, .. } in &blocks[now] {
-                let (mean, change) = (&mut self.means[usize::from(slot.component)], groups.at(slot, 0));
+            for slot in &self.slots[now] {
+                let (mean, change) =
+                    (&mut self.means[usize::from(slot.component)], groups.at(slot.start.into()));
                 *mean = mean.wrapping_add(*change);
                 *change = *mean;
             }

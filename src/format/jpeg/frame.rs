@@ -36,25 +36,31 @@ impl Groups {
         Self([[[0; _]; _]; _])
     }
 
+    /// A block's coefficients are `BLOCKS` apart, from its slot's start on.
     #[inline(always)]
-    pub(super) fn at(&mut self, slot: &Slot, place: usize) -> &mut i16 {
+    pub(super) fn at(&mut self, index: usize) -> &mut i16 {
         let all = self.0.as_flattened_mut().as_flattened_mut();
-        &mut all[(usize::from(slot.start) + place * BLOCKS) % all.len()]
+        &mut all[index % all.len()]
     }
 }
 
 /// Where a block lies in `Groups`, and what it belongs to.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Slot {
-    start: u16,
+    pub start: u16,
     pub component: u8,
     pub codes: u8,
 }
 
 impl Slot {
-    /// Its group and lane.
-    pub(super) fn position(self) -> [usize; 2] {
-        [usize::from(self.start) / (64 * BLOCKS), usize::from(self.start) % BLOCKS]
+    /// Its number in the order of `Groups`.
+    pub(super) fn block(self) -> usize {
+        usize::from(self.start) / (64 * BLOCKS) * BLOCKS + usize::from(self.start) % BLOCKS
+    }
+
+    #[inline(always)]
+    pub(super) fn start_of(block: u8) -> u16 {
+        u16::from(block / BLOCKS as u8) * (64 * BLOCKS) as u16 + u16::from(block % BLOCKS as u8)
     }
 }
 
@@ -147,8 +153,11 @@ impl Frame {
             for (component, &Component { blocks: [across, down], codes, .. }) in (0..).zip(&self.components) {
                 slots.extend((0..across * down).map(|block| {
                     let nth = (block / across * BLOCKS + unit) * across + block % across;
-                    let start = (first_group + nth / BLOCKS) * 64 * BLOCKS + nth % BLOCKS;
-                    Slot { start: start as u16, component, codes: codes as u8 }
+                    Slot {
+                        start: Slot::start_of((first_group * BLOCKS + nth) as u8),
+                        component,
+                        codes: codes as u8,
+                    }
                 }));
                 first_group += across * down;
             }

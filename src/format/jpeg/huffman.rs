@@ -7,15 +7,18 @@
 use std::hint::select_unpredictable;
 use std::sync::Arc;
 
-use super::frame::{Frame, Groups, Slot};
+use super::dct::BLOCKS;
+use super::frame::{Frame, Groups, MOST_SLOTS};
 use super::scan::Bits;
 
 const SIXTEEN_ZEROS: u8 = 0xf0;
 
 const LOOKUP_BITS: u8 = 10;
 const ENTRIES: usize = 1 << LOOKUP_BITS;
+/// A run counts this much for each zero. Addressing multiplies it by the rest of `BLOCKS` for free.
+const ZERO: u8 = BLOCKS as u8 / 8;
 /// A run that leaves the block from any place.
-const BEYOND: u8 = 64;
+const BEYOND: u8 = 64 * ZERO;
 
 /// A code as files hold it.
 #[derive(Clone, PartialEq)]
@@ -62,7 +65,7 @@ impl Entry {
 
     /// A value's leading bit says whether it is `positive`.
     fn new((symbol, word, len): (u8, u32, u8), is_mean: bool, positive: bool) -> Self {
-        let (run, size) = (symbol >> 4, symbol & 15);
+        let (run, size) = ((symbol >> 4) * ZERO, symbol & 15);
         let ends = !is_mean && size == 0 && symbol != SIXTEEN_ZEROS;
         let least = if positive { 0 } else { (1 << size) - 1 };
         Self {
@@ -80,8 +83,8 @@ impl Entry {
         Self {
             bits: self.bits + second.bits,
             first_run: self.run,
-            run: self.run + 1 + second.run,
-            reach: self.run + 1 + second.reach,
+            run: self.run + ZERO + second.run,
+            reach: self.run + ZERO + second.reach,
             first_value: self.bias.wrapping_add(word as i16),
             bias: second.bias.wrapping_sub((word << second.bits) as i16),
         }
@@ -115,7 +118,7 @@ fn short_entries(code: &Code, is_mean: bool) -> Vec<(Entry, u32, u8)> {
 
 impl Lookup {
     /// `following` are the `short_entries` of the code that comes after this one.
-    fn new(code: &Code, is_mean: bool, following: &[(Entry, u32, u8)]) -> Arc<Self> {
+    fn new(code: &Code, is_mean: bool, following: &[(Entry, u32, u8)]) -> Self {
         let (mut entries, mut limits, mut firsts) = ([Entry::UNKNOWN; ENTRIES], [0; 17], [0; 17]);
         for (len, count) in code.counts.map(u32::from).into_iter().enumerate() {
             limits[len + 1] = limits[len] + (count << (15 - len));
@@ -137,7 +140,7 @@ impl Lookup {
                 }
             }
         }
-        Arc::new(Self { entries, is_mean, limits, firsts, symbols: code.symbols.clone() })
+        Self { entries, is_mean, limits, firsts, symbols: code.symbols.clone() }
     }
 
     /// One symbol, however long its word is.
@@ -159,65 +162,74 @@ impl Lookup {
     }
 }
 
-/// A block that is to be read.
-pub(super) struct Block {
-    pub slot: Slot,
-    /// For its mean, its other coefficients, and the mean of the next block.
-    lookups: [Arc<Lookup>; 3],
+/// The codes of a component: for a block's mean, and for its other coefficients.
+struct Codes {
+    mean: Lookup,
+    rest: Lookup,
 }
 
-/// The blocks of sixteen units.
-pub(super) fn blocks(frame: &Frame) -> Vec<Block> {
-    let prepare = |[mean, rest]: &[Code; 2]| {
-        let following = short_entries(rest, false);
-        [Lookup::new(mean, true, &following), Lookup::new(rest, false, &following)]
-    };
-    let (lookups, slots) = (frame.codes.iter().map(prepare).collect::<Vec<_>>(), frame.slots());
-    let block = |(&slot, next): (&Slot, &Slot)| {
-        let [[mean, rest], [next_mean, _]] = [slot, *next].map(|slot| &lookups[usize::from(slot.codes)]);
-        Block { slot, lookups: [mean, rest, next_mean].map(Arc::clone) }
-    };
-    slots.iter().zip(slots.iter().cycle().skip(1)).map(block).collect()
-}
-
-/// How far the reading has come.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Progress {
+/// Reads the blocks of sixteen units.
+pub(super) struct Reader {
+    /// For each block, and then for the first again.
+    starts: [usize; MOST_SLOTS + 1],
+    codes: [Arc<Codes>; MOST_SLOTS + 1],
+    /// The block to read next, and the index of its next coefficient.
     pub block: usize,
-    place: usize,
+    at: usize,
 }
 
-/// Reads on until the `blocks` or the `bits` run out. None if the bits are not valid.
-/// Their slots must hold zeros. A block's first coefficient comes as the change from the last block's.
-#[inline(always)]
-pub(super) fn read(
-    bits: &mut Bits,
-    blocks: &[Block],
-    groups: &mut Groups,
-    Progress { mut block, mut place }: Progress,
-) -> Option<Progress> {
-    let mut lookup = &*blocks[block].lookups[place.min(1)];
-    // Unlike `peek`, these bits need not wait for memory.
-    let mut ahead = bits.peek();
-    while let Some(&Block { slot, lookups: [_, ref rest, ref next_mean] }) = blocks.get(block)
-        && bits.is_ready()
-    {
-        let next = bits.peek();
-        let mut entry = lookup.entries[(ahead >> (64 - LOOKUP_BITS)) as usize];
-        if place + usize::from(entry.run) > 63 {
-            // The word is long, or the first of two values ends the block.
-            entry = Some(lookup.single(next)).filter(|entry| place + usize::from(entry.run) <= 63)?;
+impl Reader {
+    pub(super) fn new(frame: &Frame) -> Self {
+        let prepare = |[mean, rest]: &[Code; 2]| {
+            let following = short_entries(rest, false);
+            Arc::new(Codes {
+                mean: Lookup::new(mean, true, &following),
+                rest: Lookup::new(rest, false, &following),
+            })
+        };
+        let (codes, slots) = (frame.codes.iter().map(prepare).collect::<Vec<_>>(), frame.slots());
+        let slot = |block: usize| slots[block % slots.len()];
+        Self {
+            starts: std::array::from_fn(|block| slot(block).start.into()),
+            codes: std::array::from_fn(|block| codes[usize::from(slot(block).codes)].clone()),
+            block: 0,
+            at: 0,
         }
-        let (first, last) = (place + usize::from(entry.first_run), place + usize::from(entry.run));
-        let ends = place + usize::from(entry.reach) >= 63;
-        lookup = select_unpredictable(ends, &**next_mean, &**rest);
-        place = select_unpredictable(ends, 0, last + 1);
-        block += usize::from(ends);
-        ahead = next.wrapping_shl(entry.bits.into());
-        bits.skip(entry.bits);
-        let word = next.wrapping_shr(u32::from(entry.bits).wrapping_neg());
-        *groups.at(&slot, first) = entry.first_value;
-        *groups.at(&slot, last) = entry.bias.wrapping_add(word as i16);
     }
-    Some(Progress { block, place })
+
+    /// Goes back to the first block.
+    pub(super) fn rewind(&mut self) {
+        (self.block, self.at) = (0, 0);
+    }
+
+    /// Reads on up to the block `end`, or until the bits run out. None if they are not valid.
+    /// `groups` must hold zeros. A block's first coefficient comes as the change from the last block's.
+    #[inline(always)]
+    pub(super) fn read(&mut self, source: &mut Bits, end: usize, groups: &mut Groups) -> Option<()> {
+        let Self { starts, codes, .. } = &*self;
+        let (mut bits, mut block, mut at, end) = (*source, self.block, self.at, end.min(MOST_SLOTS));
+        let mut lookup = if at == starts[block] { &codes[block].mean } else { &codes[block].rest };
+        // Unlike `peek`, these bits need not wait for memory.
+        let mut ahead = bits.peek();
+        while block < end && bits.is_ready() {
+            let (next, last) = (bits.peek(), at | (63 * BLOCKS));
+            let after = |run: u8| at + usize::from(run) * (BLOCKS / usize::from(ZERO));
+            let mut entry = lookup.entries[(ahead >> (64 - LOOKUP_BITS)) as usize];
+            if after(entry.run) > last {
+                // The word is long, or the first of two values ends the block.
+                entry = Some(lookup.single(next)).filter(|entry| after(entry.run) <= last)?;
+            }
+            let word = next.wrapping_shr(u32::from(entry.bits).wrapping_neg());
+            *groups.at(after(entry.first_run)) = entry.first_value;
+            *groups.at(after(entry.run)) = entry.bias.wrapping_add(word as i16);
+            ahead = next.wrapping_shl(entry.bits.into());
+            bits.skip(entry.bits);
+            let ends = after(entry.reach) >= last;
+            lookup = select_unpredictable(ends, &codes[block + 1].mean, &codes[block].rest);
+            at = select_unpredictable(ends, starts[block + 1], after(entry.run) + BLOCKS);
+            block += usize::from(ends);
+        }
+        (*source, self.block, self.at) = (bits, block, at);
+        Some(())
+    }
 }

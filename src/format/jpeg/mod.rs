@@ -12,6 +12,7 @@ mod parts;
 mod read;
 mod scan;
 mod standard;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod write;

@@ -25,6 +25,7 @@ pub(super) struct Scan {
     marker: Option<u8>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Bits<'a> {
     window: &'a Window,
     position: usize,
@@ -35,13 +36,14 @@ impl Bits<'_> {
     /// Whether `peek` gives bits of the scan, as far as it has any.
     #[inline(always)]
     pub(super) fn is_ready(&self) -> bool {
-        self.position < self.limit
+        // The second bound never binds, but it spares `peek` its own.
+        self.position < self.limit.min(8 * WINDOW_BYTES + 1)
     }
 
     /// The next 57 or more bits, at the top.
     #[inline(always)]
     pub(super) fn peek(&self) -> u64 {
-        let bytes = self.window[self.position / 8 % WINDOW_BYTES..].first_chunk().copied();
+        let bytes = self.window[self.position / 8..].first_chunk().copied();
         u64::from_be_bytes(bytes.unwrap_or_default()) << (self.position % 8)
     }
 
@@ -59,7 +61,6 @@ impl Scan {
     }
 
     /// Lets `read` take some of the bits before the next marker.
-    #[inline(always)]
     pub(super) fn take<T>(&mut self, read: impl FnOnce(&mut Bits) -> T) -> Result<T> {
         const PEEKED_BYTES: usize = 8;
         if self.position / 8 + PEEKED_BYTES >= self.len && self.marker.is_none() {
