@@ -55,7 +55,7 @@ impl Plan {
     /// use upsamp::{Mode, Resize};
     ///
     /// let plan = Resize::scale(&[1.0, 2.0]).mode(Mode::Nearest).channels_last(true).plan(&[1, 2])?;
-    /// let mut output = Array3::to_be_filled((1, 4, 3));
+    /// let mut output = Array3::zeros((1, 4, 3));
     /// plan.forward_into(array![[[255u8, 0, 0], [0, 0, 255]]].view(), output.view_mut())?;
     /// assert_eq!(output, array![[[255, 0, 0], [255, 0, 0], [0, 0, 255], [0, 0, 255]]]);
     /// # Ok::<(), upsamp::Error>(())

@@ -26,7 +26,7 @@ fn attempt<T, V>(len: usize, allocate: impl FnOnce() -> Option<V>) -> Result<V> 
 /// `len` zeros, whose pages cost nothing until they are touched.
 pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     let mut zeros = attempt::<T, _>(len, || bytemuck::allocation::try_zeroed_vec(len).ok())?;
-    advise_huge_pages(&mut zeros);
+    advise_huge_pages::<T>(&raw mut *zeros);
     Ok(zeros)
 }
 
@@ -61,18 +61,19 @@ pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
 /// Faulting in a large result 4 KiB at a time takes longer than computing it.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
-fn advise_huge_pages<T>(memory: &mut [T]) {
+pub(crate) fn advise_huge_pages<T>(memory: *mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
-    if size_of_val(memory) >= 2 * HUGE_PAGE {
-        let skip = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-        let len = (size_of_val(memory) - skip) / HUGE_PAGE * HUGE_PAGE;
-        // SAFETY: the range lies within `memory`, and this advice never changes its contents.
-        unsafe { libc::madvise(memory.as_mut_ptr().byte_add(skip).cast(), len, libc::MADV_HUGEPAGE) };
+    let bytes = memory.len() * size_of::<T>();
+    if bytes >= 2 * HUGE_PAGE {
+        let skip = memory.addr().wrapping_neg() % HUGE_PAGE;
+        let len = (bytes - skip) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: this advice never changes what memory holds.
+        unsafe { libc::madvise(memory.wrapping_byte_add(skip).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise_huge_pages<T>(_: &mut [T]) {}
+pub(crate) fn advise_huge_pages<T>(_: *mut [T]) {}
 
 pub(crate) const CACHE_LINE: usize = 64;
 

@@ -66,7 +66,12 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        checked(unsafe { System.alloc_zeroed(layout) })
+        let zeros = checked(unsafe { System.alloc_zeroed(layout) });
+        if !zeros.is_null() {
+            // Decoders that hold a whole picture allocate it this way.
+            memory::advise_huge_pages(std::ptr::slice_from_raw_parts_mut(zeros, layout.size()));
+        }
+        zeros
     }
 
     unsafe fn realloc(&self, old: *mut u8, layout: Layout, size: usize) -> *mut u8 {

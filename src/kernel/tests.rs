@@ -143,6 +143,25 @@ fn linear_modes_match_the_reference() {
 }
 
 #[test]
+fn short_filters_on_two_axes_match_the_reference_around_a_nan_too() {
+    let mut random = Rng::with_seed(6);
+    let mut tested = 0;
+    while tested < 200 {
+        let mut job = Job::random(&mut random, &[Mode::Linear, Mode::Cubic]);
+        let [depth, height, width] = job.operator.tables(false).unwrap();
+        let is_short = |table: &Table| table.span() <= 4 && !table.is_identity();
+        if depth.is_identity() && is_short(&height) && is_short(&width) && width.outputs() >= 32 {
+            if job.samples.from.is_float() {
+                let at = random.usize(..job.values.len());
+                job.values[at] = f64::NAN;
+            }
+            job.assert_matches_reference(&mut random);
+            tested += 1;
+        }
+    }
+}
+
+#[test]
 fn nearest_modes_copy_exactly() {
     let mut random = Rng::with_seed(2);
     (0..150).for_each(|_| {
