@@ -45,15 +45,18 @@ pub(super) fn keep_freed_memory() {
 }
 
 /// The system's allocator, but a failure that nobody handles is a clean error and not an abort.
+/// The large buffers of decoders get huge pages too.
 pub struct Allocator;
 
-fn checked(allocated: *mut u8) -> *mut u8 {
+fn checked(allocated: *mut u8, size: usize) -> *mut u8 {
     if allocated.is_null() && !memory::failure_is_handled() {
         let _no_more_files = abandon_all();
         drop(std::io::stderr().write_all(
             b"error: there is not enough memory\n  fix: allow more memory, or use fewer --threads\n",
         ));
         std::process::exit(1);
+    } else if !allocated.is_null() {
+        memory::advise_huge_pages(std::ptr::slice_from_raw_parts_mut(allocated, size));
     }
     allocated
 }
@@ -62,20 +65,15 @@ fn checked(allocated: *mut u8) -> *mut u8 {
 #[allow(unsafe_code)]
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        checked(unsafe { System.alloc(layout) })
+        checked(unsafe { System.alloc(layout) }, layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        let zeros = checked(unsafe { System.alloc_zeroed(layout) });
-        if !zeros.is_null() {
-            // Decoders that hold a whole picture allocate it this way.
-            memory::advise_huge_pages(std::ptr::slice_from_raw_parts_mut(zeros, layout.size()));
-        }
-        zeros
+        checked(unsafe { System.alloc_zeroed(layout) }, layout.size())
     }
 
     unsafe fn realloc(&self, old: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        checked(unsafe { System.realloc(old, layout, size) })
+        checked(unsafe { System.realloc(old, layout, size) }, size)
     }
 
     unsafe fn dealloc(&self, old: *mut u8, layout: Layout) {

@@ -9,7 +9,7 @@ use super::rows::Rows;
 use super::windows::{MOST_BYTES, windows};
 use super::{Kernel, Scratch};
 use crate::error::Result;
-use crate::memory;
+use crate::memory::{self, Buffer};
 use crate::plan::Table;
 
 /// Rows are laid out this many pixels at a time, which bounds the memory that takes.
@@ -27,7 +27,8 @@ pub(super) struct Pick {
     pixel_bytes: usize,
     /// Empty where pixels are as long as a vector, or the width does not change.
     groups: Vec<Group>,
-    patterns: Vec<[u8; MOST_BYTES]>,
+    /// `MOST_BYTES` for each.
+    patterns: Buffer,
     same_width: bool,
 }
 
@@ -58,6 +59,7 @@ impl Pick {
                 }
             }
         }
+        let patterns = Buffer::copy_of(patterns.as_flattened())?;
         Ok(Self { level, tables, pixel_bytes, groups, patterns, same_width })
     }
 
@@ -73,12 +75,13 @@ impl Pick {
                 to.copy_from_slice(&from[width.first(output) * pixel..][..pixel]);
             }
         }
+        let patterns = self.patterns.as_chunks::<MOST_BYTES>().0;
         for group in &self.groups {
             let window = match from.get(group.from..group.from + lanes) {
                 Some(window) => S::u8s::from_slice(simd, window),
                 None => S::u8s::from_slice(simd, &padded::<u8, MOST_BYTES>(&from[group.from..])[..lanes]),
             };
-            let picked = window.swizzle_dyn(S::u8s::from_slice(simd, &self.patterns[group.pattern][..lanes]));
+            let picked = window.swizzle_dyn(S::u8s::from_slice(simd, &patterns[group.pattern][..lanes]));
             match to.get_mut(group.to..group.to + lanes) {
                 Some(to) => picked.store_slice(to),
                 None => {

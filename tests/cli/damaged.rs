@@ -82,6 +82,10 @@ fn checksums_and_headers_are_checked() {
         folder.patch("@pictures/grey.jpg", "bad", frame + at, bytes);
         folder.fails("resize bad out.png --scale 2", 1, &[word]);
     }
+    let mut wider = jpeg[frame..frame + 13].to_vec();
+    wider[8] += 1;
+    folder.write("bad", &[&jpeg[..frame], &wider, &jpeg[frame..]].concat());
+    folder.fails("resize bad out.png --scale 2", 1, &["damaged"]);
     folder.copy("@volumes/pair.hdr", "alone.hdr");
     folder.fails("resize alone.hdr out.nii --scale 2", 1, &["alone.img", "missing"]);
 }
@@ -106,6 +110,7 @@ fn mutated_files_are_resized_or_refused() {
         "@pictures/stack.tif",
         "@pictures/palette.tif",
         "@pictures/orientation_6.jpg",
+        "@pictures/optimised.jpg",
         "@pictures/lossy.webp",
     ];
     let seeds: Vec<Vec<u8>> =

@@ -8,7 +8,8 @@ use fearless_simd::{Level, dispatch};
 
 use super::colour;
 use super::dct::{self, BLOCKS};
-use super::frame::{Frame, Groups, Slot};
+use super::frame::Frame;
+use super::groups::{Groups, Slot};
 use super::huffman::Reader;
 use super::scan::Scan;
 use crate::format::Input;

@@ -4,7 +4,8 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use super::colour;
 use super::dct::{self, BLOCKS};
-use super::frame::{Frame, Groups};
+use super::frame::Frame;
+use super::groups::Groups;
 use super::symbols::{Words, Writer};
 
 /// The width of sixteen units at their largest.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 use zune_jpeg::{JpegDecoder, JpegScale, ScanlineReadStatus, ScanlineStatus};
 
-use super::{FRAME, START, Segment, segment_bytes};
+use super::{PROGRESSIVE_FRAME, START, Segment, segment_bytes};
 use crate::format::Data;
 use crate::problem::damaged;
 
@@ -39,7 +39,7 @@ pub(super) fn open(
     let (width, height) = decoder.output_dimensions().ok_or_else(|| damaged("it has no size"))?;
 
     let (row_bytes, progressive) =
-        (width * channels, segments.iter().any(|(marker, _)| *marker == FRAME + 2));
+        (width * channels, segments.iter().any(|(marker, _)| *marker == PROGRESSIVE_FRAME));
     if scale.is_some() || progressive || width * height < STREAMED_PIXELS {
         let decode = move |pixels: &mut [u8]| decoder.decode_into(pixels).map_err(damaged);
         return Ok((Data::at_once(height * row_bytes, decode), true));

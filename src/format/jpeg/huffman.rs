@@ -8,7 +8,8 @@ use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use super::dct::BLOCKS;
-use super::frame::{Frame, Groups, MOST_SLOTS};
+use super::frame::Frame;
+use super::groups::{Groups, MOST_SLOTS};
 use super::scan::Bits;
 
 const SIXTEEN_ZEROS: u8 = 0xf0;

@@ -7,6 +7,7 @@ mod decode;
 mod encode;
 mod frame;
 mod general;
+mod groups;
 mod huffman;
 mod parts;
 mod read;
@@ -24,6 +25,8 @@ pub(super) use {read::open, write::write};
 use crate::problem::damaged;
 
 const FRAME: u8 = 0xc0;
+const EXTENDED_FRAME: u8 = 0xc1;
+const PROGRESSIVE_FRAME: u8 = 0xc2;
 const CODES: u8 = 0xc4;
 /// The first of eight.
 const RESTART: u8 = 0xd0;
@@ -63,6 +66,11 @@ fn segments(file: &[u8]) -> Result<(Vec<Segment<'_>>, &[u8])> {
             _ => return Err(damaged("it ends too early")),
         }
     }
+}
+
+/// Whether `marker` starts a frame header, of any kind.
+fn is_frame(marker: u8) -> bool {
+    (FRAME..FRAME + 16).contains(&marker) && ![CODES, 0xc8, 0xcc].contains(&marker)
 }
 
 fn segment_bytes(marker: u8, parts: &[&[u8]]) -> Vec<u8> {

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::decode::Plain;
 use super::frame::Frame;
 use super::{
-    APP0, APP1, APP2, CODES, COMMENT, FRAME, IPTC, JFIF_START, PROFILE_START, Segment, XMP_START, general,
+    APP0, APP1, APP2, COMMENT, FRAME, IPTC, JFIF_START, PROFILE_START, Segment, XMP_START, general, is_frame,
     parts, segments,
 };
 use crate::format::ifd::Reader;
@@ -20,8 +20,6 @@ pub(in crate::format) fn open(input: &Input, Decoding { reduction, alone }: Deco
     let head = head(input)?;
     let (found, scans) = segments(&head)?;
     let mut picture = describe(&found);
-    let is_frame =
-        |marker: u8| (FRAME..FRAME + 16).contains(&marker) && ![CODES, 0xc8, 0xcc].contains(&marker);
     let Some(&(kind, &[bits, height_high, height_low, width_high, width_low, components, ref sampling @ ..])) =
         found.iter().find(|(marker, _)| is_frame(*marker))
     else {

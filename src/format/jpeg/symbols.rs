@@ -6,7 +6,8 @@
 use fearless_simd::{mask8x64, prelude::*, u8x64};
 
 use super::dct::BLOCKS;
-use super::frame::{Frame, Groups, MOST_SLOTS, Slot};
+use super::frame::Frame;
+use super::groups::{Groups, MOST_SLOTS, Slot};
 
 /// The listed values are coded this many at a time, and worked out in whole runs of `RUN`.
 const AT_ONCE: usize = 512;

@@ -1,0 +1,68 @@
+//! Where the coefficients of sixteen units lie between their bits and their samples.
+
+use super::dct::{BLOCKS, Group};
+use super::frame::{Component, Frame};
+
+/// A unit of a plain JPEG has at most this many blocks.
+pub(super) const MOST_BLOCKS: usize = 8;
+pub(super) const MOST_SLOTS: usize = MOST_BLOCKS * BLOCKS;
+
+/// Sixteen units side by side fill one group for each block of a unit. The groups are in the order
+/// of the components, and then of the picture.
+#[repr(align(64))]
+pub(super) struct Groups(pub [Group; MOST_BLOCKS]);
+
+impl Groups {
+    pub(super) fn new() -> Self {
+        Self([[[0; _]; _]; _])
+    }
+
+    /// A block's coefficients are `BLOCKS` apart, from its slot's start on.
+    #[inline(always)]
+    pub(super) fn at(&mut self, index: usize) -> &mut i16 {
+        let all = self.0.as_flattened_mut().as_flattened_mut();
+        &mut all[index % all.len()]
+    }
+}
+
+/// Where a block lies in `Groups`, and what it belongs to.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub start: u16,
+    pub component: u8,
+    pub codes: u8,
+}
+
+impl Slot {
+    /// Its number in the order of `Groups`.
+    pub(super) fn block(self) -> usize {
+        usize::from(self.start) / (64 * BLOCKS) * BLOCKS + usize::from(self.start) % BLOCKS
+    }
+
+    #[inline(always)]
+    pub(super) fn start_of(block: u8) -> u16 {
+        u16::from(block / BLOCKS as u8) * (64 * BLOCKS) as u16 + u16::from(block % BLOCKS as u8)
+    }
+}
+
+impl Frame {
+    /// The blocks of sixteen units, in the order of the file.
+    pub(super) fn slots(&self) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        for unit in 0..BLOCKS {
+            let mut first_group = 0;
+            for (component, &Component { blocks: [across, down], codes, .. }) in (0..).zip(&self.components) {
+                slots.extend((0..across * down).map(|block| {
+                    let nth = (block / across * BLOCKS + unit) * across + block % across;
+                    Slot {
+                        start: Slot::start_of((first_group * BLOCKS + nth) as u8),
+                        component,
+                        codes: codes as u8,
+                    }
+                }));
+                first_group += across * down;
+            }
+        }
+        slots
+    }
+}
