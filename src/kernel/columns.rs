@@ -9,7 +9,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::Samples;
 use super::lanes::{Lanes, Real, Vector, prefetch, prefetch_line, recast};
-use super::patterns::{Group, Lane, Patterns};
+use super::patterns::{Group, Lane, Load, Patterns};
 use super::permute::Stepper;
 use super::rows::{Destination, Rows};
 use crate::error::Result;
@@ -243,6 +243,9 @@ impl<S: Simd, F: Real, const TAPS: usize> Column<S, F, TAPS> {
         ask(&self.from[0]);
         if self.from[VECTORS - 1][0] > self.from[0][0] + CACHE_LINE * 3 / 4 {
             self.from[1..].iter().for_each(ask);
+        }
+        if stepper.load == Load::Two {
+            self.from.iter().for_each(|from| prefetch_line(row, from[0] + CACHE_LINE + PREFETCH_BYTES));
         }
         sums
     }
