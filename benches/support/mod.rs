@@ -81,6 +81,8 @@ impl Python {
         command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peer_times.py"));
         if std::env::var("UPSAMP_SIMD").is_ok_and(|level| level == "avx2") {
             command.env("ATEN_CPU_CAPABILITY", "avx2").env("OPENCV_CPU_DISABLE", "AVX512-SKX");
+            // OpenCV hands many resizes to Intel's IPP, which chooses its instructions itself.
+            command.env("OPENCV_IPP", "avx2");
         }
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("PYTHON names a Python");

@@ -8,10 +8,11 @@ use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::Samples;
-use super::lanes::{Lanes, Real, Vector, prefetch, prefetch_line, recast};
+use super::lanes::{Lanes, Real, Vector, prefetch, prefetch_line, recast, vector_bytes};
 use super::patterns::{Group, Lane, Load, Patterns};
 use super::permute::Stepper;
 use super::rows::{Destination, Rows};
+use super::windows::MOST_BYTES;
 use crate::error::Result;
 use crate::memory::{self, CACHE_LINE};
 use crate::plan::Table;
@@ -56,6 +57,7 @@ pub(super) struct Columns<F> {
 impl<F: Real> Columns<F> {
     /// None where a filter is too long, or the type is a rarer one. `gain` multiplies every weight.
     pub(super) fn new(
+        level: Level,
         [height, width]: [&Table; 2],
         lane: Lane,
         samples: Samples,
@@ -67,6 +69,8 @@ impl<F: Real> Columns<F> {
             (Lane::Real, _) => tile_runner::<F, F>(taps),
             _ if const { size_of::<F>() != 4 } => return Ok(None),
             (Lane::Pair, _) => tile_runner::<F, u8>(taps),
+            // Narrower vectors come with too few registers to widen four taps one by one.
+            _ if taps > 2 && vector_bytes(level) < MOST_BYTES => return Ok(None),
             (_, DType::U16) => tile_runner::<F, u16>(taps),
             (_, DType::I16) => tile_runner::<F, i16>(taps),
             _ => return Ok(None),

@@ -81,7 +81,7 @@ impl<F: Real> Blend<F> {
         let staged = width.outputs().max(if reads_input { 0 } else { width.inputs() });
         let columns =
             match direct.filter(|_| reads_input && route == Route::WidthFirst && !treatment.finishes()) {
-                Some(lane) => Columns::new([&height, &width], lane, samples, gain)?,
+                Some(lane) => Columns::new(level, [&height, &width], lane, samples, gain)?,
                 None => None,
             };
         let column_taps = columns.as_ref().map(|columns| columns.taps);
