@@ -146,6 +146,7 @@ def picture_jobs(args: argparse.Namespace) -> Iterator[Job]:
         ("8 MP PNG /2", "large.png", photo, "png", 0.5),
         ("2 MP JPEG x2", "photo.jpg", small, "jpg", 2),
         ("8 MP JPEG to 800 wide", args.photo, photo, "jpg", 800 / photo.shape[1]),
+        ("8 MP progressive JPEG to 800 wide", "progressive.jpg", photo, "jpg", 800 / photo.shape[1]),
         ("2 MP RGBA PNG x2", "alpha.png", np.dstack([small, alpha]), "png", 2),
         (
             "2 MP 16-bit PNG x2",
@@ -162,6 +163,8 @@ def picture_jobs(args: argparse.Namespace) -> Iterator[Job]:
             exif = Image.Exif()
             exif[0x0112] = 6
             Image.fromarray(small[..., ::-1]).save(file, quality=90, exif=exif)
+        elif file == "progressive.jpg":
+            Image.fromarray(pixels[..., ::-1]).save(file, quality=90, progressive=True)
         elif file in ("photo.png", "large.png"):
             # Filters are chosen row by row, as most programs do. OpenCV's one filter is quicker to undo.
             Image.fromarray(pixels[..., ::-1]).save(file)
