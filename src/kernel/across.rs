@@ -61,7 +61,7 @@ impl Strategy {
     }
 }
 
-/// Rows in scratch memory. Each has room for a vector and the table's span past its samples.
+/// Rows in scratch memory. Each has room for two vectors and the table's span past its samples.
 pub(super) struct Batch<'a, F> {
     pub from: &'a [F],
     pub from_stride: usize,

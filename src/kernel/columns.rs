@@ -102,7 +102,7 @@ impl<F: Real> Columns<F> {
         let most = if is_crowded { TILE_ROWS / 2 } else { TILE_ROWS };
         while !rows.is_empty() {
             let (mut tile, mut loaded) = (Tile::default(), 0);
-            let mut copies = spare.chunks_exact_mut(len.next_multiple_of(size_of::<F>()));
+            let mut copies = spare.chunks_exact_mut(len);
             while tile.outputs.len() < rows.len().min(most) {
                 let Output { first, end, weights } = &self.outputs[output];
                 let fresh = loaded.max(base + *first as usize)..base + *end as usize;

@@ -9,7 +9,7 @@ use fearless_simd::{Level, dispatch};
 use super::colour;
 use super::dct::{self, BLOCKS};
 use super::frame::Frame;
-use super::groups::{Groups, Slot};
+use super::groups::{Groups, Slot, start_of};
 use super::huffman::Reader;
 use super::scan::Scan;
 use crate::format::Input;
@@ -114,11 +114,12 @@ impl Decoder {
         let Frame { components, interval, .. } = &*plain.frame;
         let planes = components.iter().map(|component| Plane::new(plain, component.blocks));
         let planes = planes.collect::<Result<Vec<_>>>()?;
+        let slots = plain.frame.slots();
         Ok(Self {
             plain: plain.clone(),
             scan: Scan::new(&plain.input, plain.scan_at)?,
-            reader: Reader::new(&plain.frame),
-            slots: plain.frame.slots(),
+            reader: Reader::new(&plain.frame, &slots),
+            slots,
             groups: Box::new(Groups::new()),
             sums: vec![0; planes[1..].iter().map(|plane| plane.stride + 2).max().unwrap_or(0)],
             planes,
@@ -199,7 +200,7 @@ impl Decoder {
             }
             for slot in &self.slots[now] {
                 let (mean, change) =
-                    (&mut self.means[usize::from(slot.component)], groups.at(slot.start.into()));
+                    (&mut self.means[usize::from(slot.component)], groups.at(start_of(slot.block).into()));
                 *mean = mean.wrapping_add(*change);
                 *change = *mean;
             }

@@ -17,7 +17,7 @@ impl Groups {
         Self([[[0; _]; _]; _])
     }
 
-    /// A block's coefficients are `BLOCKS` apart, from its slot's start on.
+    /// A block's coefficients are `BLOCKS` apart, from `start_of` it on.
     #[inline(always)]
     pub(super) fn at(&mut self, index: usize) -> &mut i16 {
         let all = self.0.as_flattened_mut().as_flattened_mut();
@@ -28,21 +28,15 @@ impl Groups {
 /// Where a block lies in `Groups`, and what it belongs to.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
-    pub start: u16,
+    /// Its number in the order of `Groups`.
+    pub block: u8,
     pub component: u8,
-    pub codes: u8,
 }
 
-impl Slot {
-    /// Its number in the order of `Groups`.
-    pub(super) fn block(self) -> usize {
-        usize::from(self.start) / (64 * BLOCKS) * BLOCKS + usize::from(self.start) % BLOCKS
-    }
-
-    #[inline(always)]
-    pub(super) fn start_of(block: u8) -> u16 {
-        u16::from(block / BLOCKS as u8) * (64 * BLOCKS) as u16 + u16::from(block % BLOCKS as u8)
-    }
+/// The index of a block's first coefficient in `Groups`.
+#[inline(always)]
+pub(super) fn start_of(block: u8) -> u16 {
+    u16::from(block / BLOCKS as u8) * (64 * BLOCKS) as u16 + u16::from(block % BLOCKS as u8)
 }
 
 impl Frame {
@@ -51,14 +45,10 @@ impl Frame {
         let mut slots = Vec::new();
         for unit in 0..BLOCKS {
             let mut first_group = 0;
-            for (component, &Component { blocks: [across, down], codes, .. }) in (0..).zip(&self.components) {
+            for (component, &Component { blocks: [across, down], .. }) in (0..).zip(&self.components) {
                 slots.extend((0..across * down).map(|block| {
                     let nth = (block / across * BLOCKS + unit) * across + block % across;
-                    Slot {
-                        start: Slot::start_of((first_group * BLOCKS + nth) as u8),
-                        component,
-                        codes: codes as u8,
-                    }
+                    Slot { block: (first_group * BLOCKS + nth) as u8, component }
                 }));
                 first_group += across * down;
             }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::dct::BLOCKS;
 use super::frame::Frame;
-use super::groups::{Groups, MOST_SLOTS};
+use super::groups::{Groups, MOST_SLOTS, Slot, start_of};
 use super::scan::Bits;
 
 const SIXTEEN_ZEROS: u8 = 0xf0;
@@ -118,8 +118,8 @@ fn short_entries(code: &Code, is_mean: bool) -> Vec<(Entry, u32, u8)> {
 }
 
 impl Lookup {
-    /// `following` are the `short_entries` of the code that comes after this one.
-    fn new(code: &Code, is_mean: bool, following: &[(Entry, u32, u8)]) -> Self {
+    /// `own` are the `short_entries` of this code, and `following` those of the code that comes after it.
+    fn new(code: &Code, is_mean: bool, own: &[(Entry, u32, u8)], following: &[(Entry, u32, u8)]) -> Self {
         let (mut entries, mut limits, mut firsts) = ([Entry::UNKNOWN; ENTRIES], [0; 17], [0; 17]);
         for (len, count) in code.counts.map(u32::from).into_iter().enumerate() {
             limits[len + 1] = limits[len] + (count << (15 - len));
@@ -128,7 +128,7 @@ impl Lookup {
         let mut set = |entry, start: u32, len: u8| {
             entries[(start as usize) << (LOOKUP_BITS - len)..][..ENTRIES >> len].fill(entry)
         };
-        for (first, start, len) in short_entries(code, is_mean) {
+        for &(first, start, len) in own {
             set(first, start, len);
             if first.reach == BEYOND {
                 continue;
@@ -180,19 +180,21 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(frame: &Frame) -> Self {
+    pub(super) fn new(frame: &Frame, slots: &[Slot]) -> Self {
         let prepare = |[mean, rest]: &[Code; 2]| {
             let following = short_entries(rest, false);
             Arc::new(Codes {
-                mean: Lookup::new(mean, true, &following),
-                rest: Lookup::new(rest, false, &following),
+                mean: Lookup::new(mean, true, &short_entries(mean, true), &following),
+                rest: Lookup::new(rest, false, &following, &following),
             })
         };
-        let (codes, slots) = (frame.codes.iter().map(prepare).collect::<Vec<_>>(), frame.slots());
+        let codes: Vec<_> = frame.codes.iter().map(prepare).collect();
         let slot = |block: usize| slots[block % slots.len()];
         Self {
-            starts: std::array::from_fn(|block| slot(block).start.into()),
-            codes: std::array::from_fn(|block| codes[usize::from(slot(block).codes)].clone()),
+            starts: std::array::from_fn(|block| start_of(slot(block).block).into()),
+            codes: std::array::from_fn(|block| {
+                codes[frame.components[usize::from(slot(block).component)].codes].clone()
+            }),
             block: 0,
             at: 0,
         }

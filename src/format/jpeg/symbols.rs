@@ -7,7 +7,7 @@ use fearless_simd::{mask8x64, prelude::*, u8x64};
 
 use super::dct::BLOCKS;
 use super::frame::Frame;
-use super::groups::{Groups, MOST_SLOTS, Slot};
+use super::groups::{Groups, MOST_SLOTS, Slot, start_of};
 
 /// The listed values are coded this many at a time, and worked out in whole runs of `RUN`.
 const AT_ONCE: usize = 512;
@@ -71,14 +71,14 @@ impl<'a> Writer<'a> {
     #[inline(always)]
     pub(super) fn write<S: Simd>(&mut self, simd: S, groups: &mut Groups, used: &[u64], units: usize) {
         let (slots, mut len) = (&self.words.slots, 0);
-        for slot in &slots[..slots.len() / BLOCKS * units] {
-            let (mean, block) = (groups.at(slot.start.into()), slot.block());
-            *mean -= std::mem::replace(&mut self.means[usize::from(slot.component)], *mean);
-            let coded = with_markers(used[block]);
+        for &Slot { block, component } in &slots[..slots.len() / BLOCKS * units] {
+            let mean = groups.at(start_of(block).into());
+            *mean -= std::mem::replace(&mut self.means[usize::from(component)], *mean);
+            let coded = with_markers(used[usize::from(block)]);
             let places =
                 u8x64::from_fn(simd, |place| place as u8).compress(mask8x64::from_bitmask(simd, coded));
             places.store_slice(&mut self.places[1 + len..][..64]);
-            self.blocks[len..][..64].fill(block as u8);
+            self.blocks[len..][..64].fill(block);
             len += coded.count_ones() as usize;
         }
         let (mut symbols, mut values) = ([0; AT_ONCE], [0; AT_ONCE]);
@@ -99,7 +99,7 @@ impl<'a> Writer<'a> {
             *symbol = (32 * u16::from(block >= self.words.first_chroma)
                 + u16::from(place.saturating_sub(before)))
                 * 16;
-            *value = Slot::start_of(block) + u16::from(place) * BLOCKS as u16;
+            *value = start_of(block) + u16::from(place) * BLOCKS as u16;
         }
         for run in values[..symbols.len()].as_chunks_mut::<8>().0 {
             run.iter_mut().for_each(|value| *value = *groups.at((*value).into()) as u16);

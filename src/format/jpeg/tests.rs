@@ -121,7 +121,7 @@ fn threads_give_the_pixels_of_one_and_its_errors() {
                 assert!(parts::shared(&plain).is_some());
                 [false, true].map(|alone| decoded(plain.clone(), alone).ok())
             };
-            for reduction in [1, 2, 8] {
+            for reduction in [1, 2, 4, 8] {
                 let [whole, joined] = both(&file, reduction);
                 assert!(
                     whole.is_some() && whole == joined,
