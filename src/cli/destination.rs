@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::args::{Writing, spelling};
 use super::misuse;
 use crate::format::output::{Output, is_stream};
-use crate::format::{self, Encoding, Format, Header, Pump, Sink, nifti};
+use crate::format::{self, Encoding, Format, Header, Pump, nifti};
 use crate::problem::{quoted, refuse};
 
 #[cfg(unix)]
@@ -115,8 +115,7 @@ pub(super) fn write(
 ) -> Result<Vec<Output>> {
     let mut outputs =
         format.files(path).iter().map(|file| Output::create(file)).collect::<Result<Vec<_>>>()?;
-    let mut sinks: Vec<Sink> = outputs.iter_mut().map(|output| output as Sink).collect();
-    format::write(format, header, encoding, &mut sinks, pump)?;
+    format::write(format, header, encoding, &mut outputs, pump)?;
     Ok(outputs)
 }
 

@@ -25,13 +25,25 @@ pub(super) mod tag {
     pub(crate) const X_RESOLUTION: u16 = 282;
     pub(crate) const Y_RESOLUTION: u16 = 283;
     pub(crate) const PLANAR: u16 = 284;
+    pub(crate) const T4_OPTIONS: u16 = 292;
     pub(crate) const RESOLUTION_UNIT: u16 = 296;
+    pub(crate) const PREDICTOR: u16 = 317;
     pub(crate) const COLOUR_MAP: u16 = 320;
+    pub(crate) const TILE_WIDTH: u16 = 322;
+    pub(crate) const TILE_HEIGHT: u16 = 323;
+    pub(crate) const TILE_OFFSETS: u16 = 324;
+    pub(crate) const TILE_BYTES: u16 = 325;
     pub(crate) const EXTRA_SAMPLES: u16 = 338;
     pub(crate) const SAMPLE_FORMAT: u16 = 339;
+    pub(crate) const JPEG_TABLES: u16 = 347;
     pub(crate) const THUMBNAIL: u16 = 513;
     pub(crate) const THUMBNAIL_BYTES: u16 = 514;
+    pub(crate) const YCBCR_COEFFICIENTS: u16 = 529;
+    pub(crate) const YCBCR_SUBSAMPLING: u16 = 530;
+    pub(crate) const REFERENCE_BLACK_WHITE: u16 = 532;
     pub(crate) const XMP: u16 = 700;
+    pub(crate) const DEPTH: u16 = 32997;
+    pub(crate) const TILE_DEPTH: u16 = 32998;
     pub(crate) const EXIF: u16 = 34665;
     pub(crate) const PROFILE: u16 = 34675;
     pub(crate) const GPS: u16 = 34853;
@@ -47,6 +59,7 @@ const SHORT: u16 = 3;
 const LONG: u16 = 4;
 const RATIONAL: u16 = 5;
 pub(super) const UNDEFINED: u16 = 7;
+const DOUBLE: u16 = 12;
 const LONG8: u16 = 16;
 
 /// A field type's numbers, and how many make one value.
@@ -61,7 +74,7 @@ fn numbers_of(kind: u16) -> Option<(DType, usize)> {
         9 => (DType::I32, 1),
         10 => (DType::I32, 2),
         11 => (DType::F32, 1),
-        12 => (DType::F64, 1),
+        DOUBLE => (DType::F64, 1),
         LONG8 | 18 => (DType::U64, 1),
         17 => (DType::I64, 1),
         _ => return None,
@@ -106,20 +119,36 @@ impl Entry {
         )
     }
 
-    pub(super) fn numbers(&self) -> Vec<f64> {
+    pub(super) fn doubles(tag: u16, values: &[f64]) -> Self {
+        Self::new(tag, DOUBLE, bytemuck::cast_slice(values))
+    }
+
+    /// Adds the zero byte that ends a text.
+    pub(super) fn text(tag: u16, text: &str) -> Self {
+        Self::new(tag, ASCII, &[text.as_bytes(), &[0]].concat())
+    }
+
+    pub(super) fn iter_numbers(&self) -> impl ExactSizeIterator<Item = f64> {
         let (dtype, parts) = numbers_of(self.kind).unwrap_or((DType::U8, 1));
         let number =
-            |bytes: &[u8]| dtype.value(bytes) / if parts == 2 { dtype.value(&bytes[4..]) } else { 1.0 };
-        self.value.chunks_exact(dtype.size() * parts).map(number).collect()
+            move |bytes: &[u8]| dtype.value(bytes) / if parts == 2 { dtype.value(&bytes[4..]) } else { 1.0 };
+        self.value.chunks_exact(dtype.size() * parts).map(number)
+    }
+
+    pub(super) fn numbers(&self) -> Vec<f64> {
+        self.iter_numbers().collect()
     }
 
     pub(super) fn number(&self) -> Option<f64> {
-        self.numbers().first().copied()
+        self.iter_numbers().next()
     }
 }
 
 pub(super) struct Directory {
     pub entries: Vec<Entry>,
+    /// The tags that could not be read, mostly because their values lie past the end of the file.
+    /// That is an error only where they are needed.
+    pub lost: Vec<u16>,
     pub next: usize,
     pub next_at: usize,
 }
@@ -132,6 +161,15 @@ impl Directory {
     pub(super) fn number(&self, tag: u16) -> Option<f64> {
         self.get(tag)?.number()
     }
+
+    /// Refuses a directory that lists one of `tags` but has lost its values. A default in their
+    /// place would give a wrong result.
+    pub(super) fn check_intact(&self, tags: &[u16]) -> Result<()> {
+        match self.lost.iter().find(|tag| tags.contains(tag)) {
+            Some(tag) => Err(damaged(format!("the values of its tag {tag} are missing"))),
+            None => Ok(()),
+        }
+    }
 }
 
 pub(super) fn is_tiff(start: &[u8]) -> bool {
@@ -142,7 +180,7 @@ type ReadBytes<'a> = Box<dyn Fn(usize, usize) -> Result<Vec<u8>> + 'a>;
 
 pub(super) struct Reader<'a> {
     read: ReadBytes<'a>,
-    big_endian: bool,
+    pub big_endian: bool,
     /// The size of an offset: 4, or 8 in BigTIFF.
     word: usize,
     /// Tags may share a value, so a small file could otherwise ask for unbounded memory.
@@ -191,55 +229,34 @@ impl<'a> Reader<'a> {
         let (word, count_len) = (self.word, if self.word == 8 { 8 } else { 2 });
         let (count, entry_len) = (self.whole(&self.take(at, count_len)?), 4 + 2 * word);
         let table = self.take(at + count_len, count.saturating_mul(entry_len))?;
-        // An entry that cannot be read is left out: its absence is an error only where it is needed.
-        let entry = |(nth, bytes): (usize, &[u8])| {
-            let (tag, kind) = (self.whole(&bytes[..2]) as u16, self.whole(&bytes[2..4]) as u16);
-            let (dtype, parts) = numbers_of(kind)?;
-            let len = self.whole(&bytes[4..4 + word]).saturating_mul(dtype.size() * parts);
-            let inline = &bytes[4 + word..];
-            let at =
-                if len <= word { at + count_len + (nth + 1) * entry_len - word } else { self.whole(inline) };
-            let mut value = if len <= word { inline[..len].to_vec() } else { self.take(at, len).ok()? };
-            swap_bytes(&mut value, if self.big_endian { dtype.size() } else { 1 });
-            let mut entry = Entry { tag, kind, value, at, children: Vec::new() };
-            if [tag::EXIF, tag::GPS, tag::INTEROPERABILITY].contains(&tag) {
-                entry.children = self
-                    .nested_directory(entry.number().filter(|_| depth < 2)? as usize, depth + 1)
-                    .ok()?
-                    .entries;
-                entry.children.first()?;
+        let (mut entries, mut lost) = (Vec::new(), Vec::new());
+        for (nth, field) in table.chunks_exact(entry_len).enumerate() {
+            match self.entry(field, at + count_len + nth * entry_len, depth) {
+                Some(entry) => entries.push(entry),
+                None => lost.push(self.whole(&field[..2]) as u16),
             }
-            Some(entry)
-        };
-        let entries = table.chunks_exact(entry_len).enumerate().filter_map(entry).collect();
+        }
         let next_at = at + count_len + table.len();
-        Ok(Directory { entries, next: self.whole(&self.take(next_at, word)?), next_at })
+        Ok(Directory { entries, lost, next: self.whole(&self.take(next_at, word)?), next_at })
     }
 
-    /// A file start, and a directory to lie at `moved_to`, that show the directory `at` as the only
-    /// one, with its one-number `tag` set to `value`. All other offsets stay valid.
-    pub(super) fn isolate(&self, at: usize, moved_to: usize, tag: u16, value: u16) -> Result<[Vec<u8>; 2]> {
-        let (word, count_len) = (self.word, if self.word == 8 { 8 } else { 2 });
-        let number = |number: usize, len: usize| match self.big_endian {
-            true => number.to_be_bytes()[8 - len..].to_vec(),
-            false => number.to_le_bytes()[..len].to_vec(),
-        };
-        let added = [
-            number(tag.into(), 2),
-            number(SHORT.into(), 2),
-            number(1, word),
-            number(value.into(), 2),
-            vec![0; word - 2],
-        ]
-        .concat();
-        let table =
-            self.take(at + count_len, self.whole(&self.take(at, count_len)?).saturating_mul(added.len()))?;
-        let entries: Vec<&[u8]> =
-            table.chunks(added.len()).filter(|entry| entry[..2] != added[..2]).chain([&added[..]]).collect();
-        Ok([
-            [self.take(0, word)?, number(moved_to, word)].concat(),
-            [number(entries.len(), count_len), entries.concat(), vec![0; word]].concat(),
-        ])
+    /// The entry whose `field` in the table lies at `field_at`, if it can be read.
+    fn entry(&self, field: &[u8], field_at: usize, depth: usize) -> Option<Entry> {
+        let word = self.word;
+        let (tag, kind) = (self.whole(&field[..2]) as u16, self.whole(&field[2..4]) as u16);
+        let (dtype, parts) = numbers_of(kind)?;
+        let len = self.whole(&field[4..4 + word]).saturating_mul(dtype.size() * parts);
+        let inline = &field[4 + word..];
+        let at = if len <= word { field_at + 4 + word } else { self.whole(inline) };
+        let mut value = if len <= word { inline[..len].to_vec() } else { self.take(at, len).ok()? };
+        swap_bytes(&mut value, if self.big_endian { dtype.size() } else { 1 });
+        let mut entry = Entry { tag, kind, value, at, children: Vec::new() };
+        if [tag::EXIF, tag::GPS, tag::INTEROPERABILITY].contains(&tag) {
+            let child_at = entry.number().filter(|_| depth < 2)? as usize;
+            entry.children = self.nested_directory(child_at, depth + 1).ok()?.entries;
+            entry.children.first()?;
+        }
+        Some(entry)
     }
 
     /// `value` as this file would store it in place of the entry's.

@@ -17,8 +17,13 @@ pub(super) const DEFLATE_RATIO: usize = 1032;
 pub(crate) struct Input {
     pub path: PathBuf,
     pub len: usize,
-    file: Arc<File>,
+    content: Arc<Content>,
     position: usize,
+}
+
+enum Content {
+    File(File),
+    Memory(Vec<u8>),
 }
 
 impl Input {
@@ -40,15 +45,25 @@ impl Input {
             Ok(Self {
                 path: path.to_owned(),
                 len: metadata.len() as usize,
-                file: Arc::new(file),
+                content: Arc::new(Content::File(file)),
                 position: 0,
             })
         };
         open().with_context(|| format!("cannot read {}", quoted(path)))
     }
 
+    /// A file that was stored inside another, such as a JPEG in a TIFF.
+    pub(super) fn in_memory(bytes: Vec<u8>) -> Self {
+        Self {
+            path: PathBuf::new(),
+            len: bytes.len(),
+            content: Arc::new(Content::Memory(bytes)),
+            position: 0,
+        }
+    }
+
     fn at(&self, position: usize) -> Self {
-        Self { path: PathBuf::new(), file: self.file.clone(), position, len: self.len }
+        Self { path: PathBuf::new(), content: self.content.clone(), position, len: self.len }
     }
 
     pub(super) fn buffered(&self) -> BufReader<Self> {
@@ -89,10 +104,13 @@ pub(super) fn read_error(error: io::Error) -> anyhow::Error {
 
 impl Read for Input {
     fn read(&mut self, to: &mut [u8]) -> io::Result<usize> {
-        #[cfg(unix)]
-        let count = std::os::unix::fs::FileExt::read_at(&*self.file, to, self.position as u64)?;
-        #[cfg(windows)]
-        let count = std::os::windows::fs::FileExt::seek_read(&*self.file, to, self.position as u64)?;
+        let count = match &*self.content {
+            #[cfg(unix)]
+            Content::File(file) => std::os::unix::fs::FileExt::read_at(file, to, self.position as u64)?,
+            #[cfg(windows)]
+            Content::File(file) => std::os::windows::fs::FileExt::seek_read(file, to, self.position as u64)?,
+            Content::Memory(bytes) => bytes.get(self.position..).unwrap_or_default().read(to)?,
+        };
         self.position += count;
         Ok(count)
     }

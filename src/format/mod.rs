@@ -113,7 +113,7 @@ impl Format {
     }
 
     pub(crate) fn is_deflated(self) -> bool {
-        matches!(self, Self::Png | Self::NiiGz | Self::HdrGz)
+        matches!(self, Self::Png | Self::Tiff | Self::NiiGz | Self::HdrGz)
     }
 
     /// The files that an output of this format at `path` consists of.
@@ -163,7 +163,7 @@ fn open_by_content(input: &Input, decoding: Decoding) -> Result<Source> {
         Ok(image::ImageFormat::Png) => png::open(input),
         Ok(image::ImageFormat::Jpeg) => jpeg::open(input, decoding),
         Ok(image::ImageFormat::WebP) => webp::open(input),
-        _ if ifd::is_tiff(&start) => tiff::open(input),
+        _ if ifd::is_tiff(&start) => tiff::open(input, decoding),
         _ if start.starts_with(npy::MAGIC) => npy::open(input),
         _ if nifti::recognises(&start) => nifti::open(input),
         _ if start.is_empty() => refuse!("the file is empty"; "copy or export it again"),
@@ -230,15 +230,18 @@ pub(crate) fn write(
     format: Format,
     header: &Header,
     encoding: Encoding,
-    sinks: &mut [Sink<'_>],
+    sinks: &mut [output::Output],
     pump: &mut dyn Pump,
 ) -> Result<()> {
     match (&header.form, format) {
-        (Form::Picture(picture), Format::Png) => png::write(header, picture, encoding, sinks[0], pump),
-        (Form::Picture(picture), Format::Jpeg) => jpeg::write(header, picture, encoding, sinks[0], pump),
-        (Form::Picture(picture), Format::Webp) => webp::write(header, picture, encoding, sinks[0], pump),
-        (Form::Picture(picture), _) => tiff::write(header, picture, sinks[0], pump),
-        (Form::Volume(volume), _) => nifti::write(header, volume, format, encoding, sinks, pump),
-        (Form::Tensor { .. }, _) => npy::write(header, sinks[0], pump),
+        (Form::Picture(picture), Format::Png) => png::write(header, picture, encoding, &mut sinks[0], pump),
+        (Form::Picture(picture), Format::Jpeg) => jpeg::write(header, picture, encoding, &mut sinks[0], pump),
+        (Form::Picture(picture), Format::Webp) => webp::write(header, picture, encoding, &mut sinks[0], pump),
+        (Form::Picture(picture), _) => tiff::write(header, picture, encoding, &mut sinks[0], pump),
+        (Form::Volume(volume), _) => {
+            let mut sinks: Vec<Sink> = sinks.iter_mut().map(|sink| sink as Sink).collect();
+            nifti::write(header, volume, format, encoding, &mut sinks, pump)
+        }
+        (Form::Tensor { .. }, _) => npy::write(header, &mut sinks[0], pump),
     }
 }

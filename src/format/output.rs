@@ -1,7 +1,7 @@
 //! Writing that loses nothing: an output appears whole under its name, or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -40,6 +40,11 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 pub(crate) fn is_stream(path: &Path) -> bool {
     path == "-" || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
+
+/// Something to write a file into, in any order.
+pub(crate) trait Seekable: Write + Seek + Send {}
+
+impl<T: Write + Seek + Send> Seekable for T {}
 
 pub(crate) struct Output {
     path: PathBuf,
@@ -112,6 +117,12 @@ impl Write for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush().map_err(|error| self.named(error))
+    }
+}
+
+impl Seek for Output {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to).map_err(|error| self.named(error))
     }
 }
 

@@ -35,7 +35,7 @@ impl Picture {
         let density = |axis: usize| {
             self.resolution.and_then(|own| Some(own.density[axis] * own.units_per_metre? / stated?))
         };
-        let Directory { entries, next, next_at } = first;
+        let Directory { entries, next, next_at, .. } = first;
         for entry in entries.iter().flat_map(|entry| entry.children.iter().chain([entry])) {
             let value = match entry.tag {
                 tag::ORIENTATION => Some(self.orientation.unwrap_or(1).into()),

@@ -1,6 +1,6 @@
-//! TIFF. The `tiff` crate decompresses strips and tiles; their meaning is worked out here.
+//! TIFF. `pixels` decodes and encodes pages; their meaning is worked out here.
 
-mod page;
+mod pixels;
 mod read;
 mod stack;
 mod write;
@@ -8,13 +8,7 @@ mod write;
 pub(super) use {read::open, write::write};
 
 use super::ifd::{Entry, tag};
-
-const WHITE_IS_ZERO: u16 = 0;
-const BLACK_IS_ZERO: u16 = 1;
-const RGB: u16 = 2;
-const PALETTE: u16 = 3;
-const CMYK: u16 = 5;
-const YCBCR: u16 = 6;
+use pixels::photometric::{BLACK_IS_ZERO, CMYK, PALETTE, RGB, WHITE_IS_ZERO};
 
 const PREMULTIPLIED_ALPHA: u16 = 1;
 const STRAIGHT_ALPHA: u16 = 2;

@@ -66,7 +66,7 @@ impl Description {
     }
 
     /// Puts the pages in ImageJ's order, if the description accounts for all of them.
-    pub(super) fn arrange<T: Copy>(&mut self, pages: &mut Vec<T>) {
+    pub(super) fn arrange<T: Clone>(&mut self, pages: &mut Vec<T>) {
         let [channels, slices, frames] = self.lengths;
         if channels * slices * frames == pages.len() {
             let place = |n: usize| {
@@ -74,7 +74,7 @@ impl Description {
                     + n / channels % slices * self.strides[1]
                     + n / channels / slices * self.strides[2]
             };
-            *pages = (0..pages.len()).map(|n| pages[place(n).min(pages.len() - 1)]).collect();
+            *pages = (0..pages.len()).map(|n| pages[place(n).min(pages.len() - 1)].clone()).collect();
             (self.stack.channels, self.stack.frames) =
                 (Some(channels).filter(|&n| n > 1), Some(frames).filter(|&n| n > 1));
         }

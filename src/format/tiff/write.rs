@@ -1,76 +1,39 @@
-//! Uncompressed pages end to end, then their directories: every offset is known in advance.
+//! The tags that say what a written page means.
 
 use anyhow::Result;
 
+use super::pixels::{self, Layout};
 use super::{BLACK_IS_ZERO, PALETTE, RGB, STRAIGHT_ALPHA, descriptive, stack};
-use crate::format::ifd::{ASCII, BYTE, Entry, Reader, UNDEFINED, directory_bytes, file_start, tag};
+use crate::format::ifd::{ASCII, BYTE, Entry, Reader, UNDEFINED, tag};
+use crate::format::output::Seekable;
 use crate::format::picture::INCHES_PER_METRE;
-use crate::format::{Header, Picture, Pump, Sink};
-
-const STRIP_BYTES: usize = 256 << 10;
+use crate::format::{Encoding, Header, Picture, Pump};
 
 pub(in crate::format) fn write(
     header: &Header,
     picture: &Picture,
-    sink: Sink,
+    encoding: Encoding,
+    sink: &mut dyn Seekable,
     pump: &mut dyn Pump,
 ) -> Result<()> {
-    let [depth, height, _] = header.lengths();
-    let (pages, page_bytes) = (header.planes() * depth, height * header.row_bytes());
-    let strip_rows = (STRIP_BYTES / header.row_bytes()).clamp(1, height);
-    let (shared, first_only) = (page_tags(header, picture, strip_rows), file_tags(header, picture, pages));
-    let directory = |page: usize, at: usize, word: usize| {
-        let strips = (0..page_bytes).step_by(strip_rows * header.row_bytes());
-        let (starts, lens): (Vec<_>, Vec<_>) = strips
-            .map(|start| {
-                (
-                    2 * word + page * page_bytes + start,
-                    (page_bytes - start).min(strip_rows * header.row_bytes()),
-                )
-            })
-            .unzip();
-        let own = [Entry::longs(tag::STRIP_OFFSETS, &starts), Entry::longs(tag::STRIP_BYTES, &lens)];
-        directory_bytes(
-            &[&own[..], &shared, if page == 0 { &first_only } else { &[] }].concat(),
-            at,
-            word,
-            page + 1 < pages,
-        )
-    };
-    let word = if header.bytes() + 16 + pages * directory(0, 0, 4).len() > u32::MAX as usize { 8 } else { 4 };
-    let mut at = (2 * word + header.bytes()).next_multiple_of(2);
-    sink.write_all(&file_start(word, at))?;
-    pump.copy_to(sink)?;
-    sink.write_all(&[0][..header.bytes() % 2])?;
-    for page in 0..pages {
-        let bytes = directory(page, at, word);
-        sink.write_all(&bytes)?;
-        at += bytes.len();
-    }
-    Ok(())
+    let [depth, height, width] = header.lengths();
+    let (channels, dtype, pages) = (header.channels, header.dtype, header.planes() * depth);
+    let layout = Layout { width, height, channels, dtype, pages, predictor: false };
+    let (shared, first_only) = (page_tags(header, picture), file_tags(header, picture, pages));
+    let tags = |page: usize| [&shared[..], if page == 0 { &first_only } else { &[] }].concat();
+    let compression = encoding.compression.filter(|&level| level > 0);
+    pixels::write(sink, layout, &|page| page, compression, &tags, pump)
 }
 
-fn page_tags(header: &Header, picture: &Picture, strip_rows: usize) -> Vec<Entry> {
-    let [_, height, width] = header.lengths();
-    let (dtype, channels) = (header.dtype, header.channels);
+fn page_tags(header: &Header, picture: &Picture) -> Vec<Entry> {
+    let channels = header.channels;
     let colours = if channels >= 3 && !picture.bands { 3 } else { 1 };
     let photometric = match picture.palette {
         Some(_) => PALETTE,
         None if colours == 3 => RGB,
         None => BLACK_IS_ZERO,
     };
-    let sample_format = if dtype.is_float() { 3 } else { 1 + u16::from(dtype.bounds().0 < 0.0) };
-    let mut tags = vec![
-        Entry::longs(tag::WIDTH, &[width]),
-        Entry::longs(tag::HEIGHT, &[height]),
-        Entry::longs(tag::ROWS_PER_STRIP, &[strip_rows]),
-        Entry::shorts(tag::BITS, &vec![8 * dtype.size() as u16; channels]),
-        Entry::shorts(tag::SAMPLE_FORMAT, &vec![sample_format; channels]),
-        Entry::shorts(tag::SAMPLES, &[channels as u16]),
-        Entry::shorts(tag::COMPRESSION, &[1]),
-        Entry::shorts(tag::PHOTOMETRIC, &[photometric]),
-        Entry::shorts(tag::PLANAR, &[1]),
-    ];
+    let mut tags = vec![Entry::shorts(tag::PHOTOMETRIC, &[photometric])];
     if channels > colours {
         tags.push(Entry::shorts(
             tag::EXTRA_SAMPLES,

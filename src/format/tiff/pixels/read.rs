@@ -1,0 +1,214 @@
+//! The samples of many pages, by the quickest way that their storage allows.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
+
+use anyhow::{Context, Result};
+
+use super::page::Page;
+use super::stripe::{Stripe, StripeReader, rows_at_once};
+use crate::format::input::Input;
+use crate::format::stream::{Data, swap_bytes};
+use crate::memory::{self, Buffer};
+use crate::problem::catching_panics;
+
+/// A thread is given at least this much at once, which outweighs handing it over.
+const PART_BYTES: usize = 256 << 10;
+/// A thread is worth starting for this much.
+const THREAD_BYTES: usize = 2 * PART_BYTES;
+/// The parts under way take at most this much in all.
+const WORKING_BYTES: usize = 96 << 20;
+/// One thread passes on all that the others decode, and cannot keep up with more.
+const MOST_THREADS: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(in crate::format::tiff) struct Options {
+    /// Whether more threads may be used.
+    pub alone: bool,
+    /// The value of the samples in strips and tiles that the file leaves out, if not 0.
+    pub absent: Option<f64>,
+}
+
+/// The samples of `pages`, one after another, with channels interleaved and in native byte order.
+pub(in crate::format::tiff) fn read(input: &Input, pages: Vec<Page>, options: Options) -> Result<Data> {
+    if pages.iter().all(Page::is_plain) {
+        return stored(input, &pages);
+    }
+    let threads = if options.alone { threads_for(&pages) } else { 1 };
+    let stripes = Stripes { pages: Arc::new(pages), page: 0, number: 0 };
+    let (input, absent) = (input.clone(), options.absent.unwrap_or(0.0));
+    let new_reader = move || StripeReader::new(&input, absent);
+    Ok(if threads > 1 { in_parallel(stripes, threads, new_reader) } else { in_turn(stripes, new_reader()) })
+}
+
+/// Samples that lie end to end in the file.
+struct Run {
+    /// Where they end among the samples of all pages, and in the file.
+    end: usize,
+    file_end: usize,
+    /// A sample's size if its bytes must be reversed, else 1.
+    swap: usize,
+}
+
+fn stored(input: &Input, pages: &[Page]) -> Result<Data> {
+    let mut runs: Vec<Run> = memory::with_capacity(pages.iter().map(Page::segments_per_plane).sum())?;
+    let mut end = 0;
+    for page in pages {
+        let swap = if page.coding.big_endian { page.shape.dtype.size() } else { 1 };
+        for place in (0..page.segments_per_plane()).map(|segment| page.place(segment)) {
+            end += place.len();
+            runs.pop_if(|last| last.file_end == place.start && last.swap == swap);
+            runs.push(Run { end, file_end: place.end, swap });
+        }
+    }
+    let input = input.clone();
+    Ok(Data::stored(move |mut position, mut to| {
+        while !to.is_empty() {
+            let run = &runs[runs.partition_point(|run| run.end <= position)];
+            let left = run.end - position;
+            let (now, later) = to.split_at_mut(left.min(to.len()));
+            input.read_at(run.file_end - left, now)?;
+            swap_bytes(now, run.swap);
+            (position, to) = (position + now.len(), later);
+        }
+        Ok(())
+    }))
+}
+
+/// Goes through the stripes of all pages.
+#[derive(Clone)]
+struct Stripes {
+    pages: Arc<Vec<Page>>,
+    page: usize,
+    number: usize,
+}
+
+impl Iterator for Stripes {
+    /// A page's number, and a stripe of it.
+    type Item = (usize, Stripe);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Some(stripe) = Stripe::of(self.pages.get(self.page)?, self.number) {
+                self.number += 1;
+                return Some((self.page, stripe));
+            }
+            (self.page, self.number) = (self.page + 1, 0);
+        }
+    }
+}
+
+impl Stripes {
+    /// Passes over a thread's worth of stripes, and gives their bytes: 0 after the last.
+    fn skip_part(&mut self) -> usize {
+        let mut bytes = 0;
+        while bytes < PART_BYTES
+            && let Some((page, stripe)) = self.next()
+        {
+            bytes += stripe.bytes(&self.pages[page]);
+        }
+        bytes
+    }
+
+    /// Decodes as many stripes as fill `to`.
+    fn read(mut self, reader: &mut StripeReader, mut to: &mut [u8]) -> Result<()> {
+        while !to.is_empty()
+            && let Some((page, stripe)) = self.next()
+        {
+            let page = &self.pages[page];
+            let (now, later) = to.split_at_mut(stripe.bytes(page));
+            reader.read_whole(page, &stripe, now)?;
+            to = later;
+        }
+        Ok(())
+    }
+}
+
+/// Decodes on the calling thread, and in small pieces where the page allows it.
+fn in_turn(mut stripes: Stripes, mut reader: StripeReader) -> Data {
+    let (mut current, mut row) = (stripes.next(), 0);
+    Data::stream(move |piece| {
+        let Some((page, stripe)) = &current else { return Ok(false) };
+        let page = &stripes.pages[*page];
+        if page.can_stream() {
+            let row_bytes = page.shape.row_bytes();
+            let rows = row..stripe.rows.min(row + rows_at_once(row_bytes));
+            row = rows.end % stripe.rows;
+            reader.read_rows(page, stripe, rows.clone(), piece.set_len(rows.len() * row_bytes)?)?;
+        } else {
+            reader.read_whole(page, stripe, piece.set_len(stripe.bytes(page))?)?;
+        }
+        if row == 0 {
+            current = stripes.next();
+        }
+        Ok(true)
+    })
+}
+
+fn threads_for(pages: &[Page]) -> usize {
+    if pages.iter().any(Page::must_stream) {
+        return 1;
+    }
+    let page_bytes = |page: &Page| page.shape.depth * page.shape.height * page.shape.row_bytes();
+    let total = pages.iter().map(page_bytes).fold(0, usize::saturating_add);
+    let part = pages.iter().map(Page::stripe_bytes).fold(PART_BYTES, usize::max);
+    // One more part is being read from.
+    let affordable = (WORKING_BYTES / part).saturating_sub(1);
+    match total.div_ceil(part).min(total / THREAD_BYTES).min(affordable).min(MOST_THREADS) {
+        0 | 1 => 1,
+        most => most.min(rayon::current_num_threads()),
+    }
+}
+
+/// Threads take turns at the parts. They start only when pixels are wanted, since a file is often
+/// opened for its tags alone.
+fn in_parallel(
+    stripes: Stripes,
+    threads: usize,
+    new_reader: impl Fn() -> StripeReader + Send + 'static,
+) -> Data {
+    let (mut helpers, mut turn) = (Vec::new(), 0);
+    Data::stream(move |piece| {
+        while helpers.len() < threads {
+            helpers.push(Helper::start(stripes.clone(), helpers.len(), threads, new_reader())?);
+        }
+        let has_part = helpers[turn].swap(piece)?;
+        turn = (turn + usize::from(has_part)) % threads;
+        Ok(has_part)
+    })
+}
+
+/// A thread that decodes its share of the parts, one ahead of their use. It is not one of rayon's,
+/// since those wait for these very rows. It ends when this is dropped.
+struct Helper {
+    decoded: Receiver<Result<Buffer>>,
+    spare: Sender<Buffer>,
+}
+
+impl Helper {
+    /// It takes the part `turn` out of every `threads`.
+    fn start(mut stripes: Stripes, turn: usize, threads: usize, mut reader: StripeReader) -> Result<Self> {
+        let ((to_caller, decoded), (spare, spares)) = (sync_channel(0), channel());
+        let parts = std::iter::from_fn(move || Some((stripes.clone(), stripes.skip_part())));
+        let work = move || {
+            for (part, bytes) in parts.take_while(|&(_, bytes)| bytes > 0).skip(turn).step_by(threads) {
+                let mut pixels: Buffer = spares.try_recv().unwrap_or_default();
+                let read = catching_panics(|| part.read(&mut reader, pixels.set_len(bytes)?));
+                let has_failed = read.is_err();
+                if to_caller.send(read.map(|()| pixels)).is_err() || has_failed {
+                    return;
+                }
+            }
+        };
+        std::thread::Builder::new().spawn(work).context("cannot start a thread")?;
+        Ok(Self { decoded, spare })
+    }
+
+    /// Exchanges a used buffer for the next part, if there is one.
+    fn swap(&self, piece: &mut Buffer) -> Result<bool> {
+        drop(self.spare.send(std::mem::take(piece)));
+        let Ok(part) = self.decoded.recv() else { return Ok(false) };
+        *piece = part?;
+        Ok(true)
+    }
+}
