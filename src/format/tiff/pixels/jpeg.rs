@@ -53,8 +53,7 @@ fn grey_or_rgb(file: Vec<u8>, check: impl Fn([usize; 3]) -> Result<()>) -> Resul
 
 /// For two or four components. In a JPEG of its own four are CMYK, but here they may as well be RGBA.
 fn unconverted(file: Vec<u8>, check: impl Fn([usize; 3]) -> Result<()>) -> Result<Data> {
-    let options =
-        DecoderOptions::default().set_strict_mode(true).set_max_width(usize::MAX).set_max_height(usize::MAX);
+    let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
     decoder.decode_headers().map_err(damaged)?;
     let ((width, height), space) = decoder
@@ -62,7 +61,8 @@ fn unconverted(file: Vec<u8>, check: impl Fn([usize; 3]) -> Result<()>) -> Resul
         .zip(decoder.input_colorspace())
         .ok_or_else(|| damaged("a JPEG in it has no size"))?;
     check([width, height, space.num_components()])?;
-    decoder.set_options(options.jpeg_set_out_colorspace(space));
+    // Strictness shows damage, but would have refused a header with two components.
+    decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(space));
     let mut samples = Buffer::zeroed(width * height * space.num_components())?;
     // The decoder may hold a 16-bit coefficient for each sample, and would abort for want of memory.
     memory::with_capacity::<i16>(samples.len())?;

@@ -22,6 +22,8 @@ mod segment;
 mod shape;
 mod stored;
 mod stripe;
+#[cfg(test)]
+mod tests;
 mod write;
 mod ycbcr;
 
