@@ -7,7 +7,7 @@ use crate::problem::{damaged, problem};
 use crate::sample::DType;
 
 /// The values of the tag PhotometricInterpretation.
-pub(in crate::format::tiff) mod photometric {
+pub(crate) mod photometric {
     pub(crate) const WHITE_IS_ZERO: u16 = 0;
     pub(crate) const BLACK_IS_ZERO: u16 = 1;
     pub(crate) const RGB: u16 = 2;
