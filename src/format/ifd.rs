@@ -178,7 +178,7 @@ pub(super) fn is_tiff(start: &[u8]) -> bool {
 
 type ReadBytes<'a> = Box<dyn Fn(usize, usize) -> Result<Vec<u8>> + 'a>;
 
-pub(super) struct Reader<'a> {
+pub(super) struct DirectoryReader<'a> {
     read: ReadBytes<'a>,
     pub big_endian: bool,
     /// The size of an offset: 4, or 8 in BigTIFF.
@@ -188,7 +188,7 @@ pub(super) struct Reader<'a> {
     pub first: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> DirectoryReader<'a> {
     pub(super) fn new(len: usize, read: impl Fn(usize, usize) -> Result<Vec<u8>> + 'a) -> Result<Self> {
         let start = read(0, 4)?;
         anyhow::ensure!(is_tiff(&start), damaged("it lacks TIFF's magic bytes"));

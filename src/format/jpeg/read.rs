@@ -6,7 +6,7 @@ use super::{
     APP0, APP1, APP2, COMMENT, FRAME, IPTC, JFIF_START, PROFILE_START, Segment, XMP_START, general, is_frame,
     parts, segments,
 };
-use crate::format::ifd::Reader;
+use crate::format::ifd::DirectoryReader;
 use crate::format::picture::{CENTIMETRES_PER_METRE, INCHES_PER_METRE, Resolution, cmyk_to_rgb, exif};
 use crate::format::{Decoding, Format, Input, Picture, Source};
 use crate::problem::{damaged, refuse};
@@ -108,7 +108,9 @@ fn describe(found: &[Segment]) -> Picture {
     }
     // Cameras write no JFIF segment.
     let from_exif = |exif: &Vec<u8>| {
-        Resolution::from_tags(&Reader::of_bytes(exif).and_then(|reader| reader.directory(reader.first)).ok()?)
+        Resolution::from_tags(
+            &DirectoryReader::of_bytes(exif).and_then(|reader| reader.directory(reader.first)).ok()?,
+        )
     };
     picture.resolution = picture.resolution.or_else(|| picture.metadata.exif.as_ref().and_then(from_exif));
     picture

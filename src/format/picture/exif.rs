@@ -2,7 +2,7 @@
 
 use super::{Picture, Resolution};
 use crate::format::Header;
-use crate::format::ifd::{Directory, Entry, Reader, serialise, tag};
+use crate::format::ifd::{Directory, DirectoryReader, Entry, serialise, tag};
 
 /// JPEG, and some WebP writers, put this before the TIFF structure.
 pub(crate) const PREFIX: &[u8] = b"Exif\0\0";
@@ -27,7 +27,7 @@ impl Picture {
 
     /// Edits in place, because maker notes point into the block. The thumbnail is erased.
     fn refreshed(&self, exif: &[u8], header: &Header) -> Option<Vec<u8>> {
-        let reader = Reader::of_bytes(exif).ok()?;
+        let reader = DirectoryReader::of_bytes(exif).ok()?;
         let first = reader.directory(reader.first).ok()?;
         let mut fresh = exif.to_vec();
         let [_, height, width] = header.lengths().map(|length| length as f64);

@@ -7,7 +7,7 @@ use super::stack::Description;
 use super::{
     BLACK_IS_ZERO, CMYK, PALETTE, PREMULTIPLIED_ALPHA, RGB, STRAIGHT_ALPHA, WHITE_IS_ZERO, descriptive,
 };
-use crate::format::ifd::{Directory, Entry, Reader, serialise, tag};
+use crate::format::ifd::{Directory, DirectoryReader, Entry, serialise, tag};
 use crate::format::picture::{Resolution, cmyk_to_rgb};
 use crate::format::{Decoding, Format, Input, Picture, Source};
 use crate::problem::{damaged, refuse};
@@ -32,7 +32,7 @@ fn check_meaning(shape: PageShape) -> Result<()> {
 }
 
 pub(in crate::format) fn open(input: &Input, decoding: Decoding) -> Result<Source> {
-    let reader = Reader::new(input.len, |at, len| input.bytes(at, len))?;
+    let reader = DirectoryReader::new(input.len, |at, len| input.bytes(at, len))?;
     let first = reader.directory(reader.first)?;
     first.check_intact(&[tag::DESCRIPTION, tag::X_RESOLUTION, tag::Y_RESOLUTION, tag::PROFILE])?;
     let page = Page::of(&first, input, reader.big_endian)?;
@@ -83,7 +83,7 @@ pub(in crate::format) fn open(input: &Input, decoding: Decoding) -> Result<Sourc
 }
 
 /// The pages that are not thumbnails.
-fn list_pages(reader: &Reader, input: &Input, storage: PageShape) -> Result<Vec<Page>> {
+fn list_pages(reader: &DirectoryReader, input: &Input, storage: PageShape) -> Result<Vec<Page>> {
     let (mut pages, mut seen, mut at) = (Vec::new(), HashSet::new(), reader.first);
     while at != 0 {
         anyhow::ensure!(seen.insert(at), damaged("its pages form a loop"));

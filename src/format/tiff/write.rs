@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::pixels::{self, Layout};
 use super::{BLACK_IS_ZERO, PALETTE, RGB, STRAIGHT_ALPHA, descriptive, stack};
-use crate::format::ifd::{ASCII, BYTE, Entry, Reader, UNDEFINED, tag};
+use crate::format::ifd::{ASCII, BYTE, DirectoryReader, Entry, UNDEFINED, tag};
 use crate::format::output::Seekable;
 use crate::format::picture::INCHES_PER_METRE;
 use crate::format::{Encoding, Header, Picture, Pump};
@@ -74,7 +74,8 @@ fn file_tags(header: &Header, picture: &Picture, pages: usize) -> Vec<Entry> {
     tags.extend(picture.profile_for(grey).map(|profile| Entry::new(tag::PROFILE, UNDEFINED, profile)));
     tags.extend(picture.xmp_to_write().map(|xmp| Entry::new(tag::XMP, BYTE, &xmp)));
     if let Some(exif) = picture.exif_to_write(header)
-        && let Ok(directory) = Reader::of_bytes(&exif).and_then(|reader| reader.directory(reader.first))
+        && let Ok(directory) =
+            DirectoryReader::of_bytes(&exif).and_then(|reader| reader.directory(reader.first))
     {
         tags.extend(descriptive(directory.entries));
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::page::Page;
 use super::read::{Options, read};
 use super::write::{Layout, write};
-use crate::format::ifd::Reader;
+use crate::format::ifd::DirectoryReader;
 use crate::format::input::Input;
 use crate::format::{Band, Deliver, Encode, Pump};
 use crate::sample::DType;
@@ -33,7 +33,7 @@ impl Pump for Bands<'_> {
 }
 
 fn pages_of(input: &Input) -> Vec<Page> {
-    let reader = Reader::new(input.len, |at, len| input.bytes(at, len)).unwrap();
+    let reader = DirectoryReader::new(input.len, |at, len| input.bytes(at, len)).unwrap();
     let directory = |at: usize| (at != 0).then(|| reader.directory(at).unwrap());
     let directories = std::iter::successors(directory(reader.first), |last| directory(last.next));
     directories.map(|directory| Page::of(&directory, input, reader.big_endian).unwrap()).collect()
