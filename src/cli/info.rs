@@ -35,7 +35,9 @@ pub(super) fn run(path: &Path, args: &InfoArgs) -> Result<Record> {
         Form::Tensor { .. } => {}
     }
     if has_axes {
-        let is_label_map = format != Format::Jpeg && survey::judge(data, &header, true)?.0.is_label_map;
+        let is_label_map = format != Format::Jpeg
+            && survey::judge(data, &survey::Subject::from(&header), path)?.0.verdict
+                == survey::Verdict::LabelMap;
         record.detail(
             "label_map",
             is_label_map,

@@ -19,7 +19,7 @@ use crate::kernel::{Kept, Samples, check_device};
 use crate::pipeline::Pipeline;
 use crate::plan::{Device, Grid, Method, Mode};
 use crate::problem::refuse;
-use crate::survey::{self, Census, Values, Verdict};
+use crate::survey::{self, Census, Judgement, Values, Verdict};
 
 /// More lost labels than this are counted on the line, and listed in the JSON alone.
 const LABELS_NAMED: usize = 50;
@@ -62,14 +62,7 @@ impl Source<'_> {
         {
             return Ok(Values::of(self.opened.header.dtype, palette.as_flattened()));
         }
-        self.survey(|data, header| {
-            let mut values = Values::default();
-            let data = survey::peek(data, header, |rows| {
-                values = values.and(Values::of(header.dtype, rows));
-                true
-            })?;
-            Ok((values, data))
-        })
+        self.survey(|data, header| Values::survey(data, &header.into()))
     }
 
     /// Has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter.
@@ -120,13 +113,15 @@ impl Job<'_> {
         if named == Mode::Auto && source.opened.format == Format::Jpeg && !args.linear_light {
             source.reduce(&mut geometry.grids)?;
         }
-        let mut verdict = Verdict::default();
+        let mut verdict = Judgement::default();
         if named.method() == Method::Blend && source.opened.format != Format::Jpeg {
-            verdict = source
-                .survey(|data, header| survey::judge(data, header, named == Mode::Auto && !has_jpeg))?;
+            verdict = source.survey(|data, header| match named == Mode::Auto && !has_jpeg {
+                true => survey::judge(data, &header.into(), self.input),
+                false => survey::count_values(data, &header.into()),
+            })?;
         }
-        let mode = if verdict.is_label_map { Mode::Label } else { named };
-        if verdict.is_label_map && args.target.device == Device::Gpu {
+        let mode = if verdict.verdict == Verdict::LabelMap { Mode::Label } else { named };
+        if verdict.verdict == Verdict::LabelMap && args.target.device == Device::Gpu {
             refuse!("it is a label map, and the GPU does not do label mode"; "leave out --device gpu, or use --mode nearest-exact");
         }
         let blends = mode.method() == Method::Blend && !geometry.grids.iter().all(Grid::is_identity);
@@ -155,7 +150,7 @@ impl Job<'_> {
 
         let data = geometry.reorder.iter().fold(data, |data, reorder| reorder.apply(data, header.dtype));
         let census = (mode == Mode::Label && conversion.is_exact())
-            .then(|| Arc::new([&header, &geometry.output].map(Census::new)));
+            .then(|| Arc::new([&header, &geometry.output].map(|header| Census::new(&header.into()))));
         let slices =
             args.preview.as_ref().map(|_| Slices::around(&header, &geometry).map(Arc::new)).transpose()?;
 

@@ -4,9 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashSet;
 
-use super::NEARLY_WHOLE;
-use super::runs::{Key, key, label_bytes, runs};
-use crate::format::Header;
+use super::runs::{Key, key, runs};
+use super::subject::{NEARLY_WHOLE, Subject};
 use crate::sample::{DType, with_type};
 
 /// Data with more values than this is not a label map, and counting stops.
@@ -20,18 +19,18 @@ pub(crate) struct Census {
 }
 
 impl Census {
-    pub(crate) fn new(header: &Header) -> Self {
+    pub(crate) fn new(subject: &Subject) -> Self {
         Self {
-            dtype: header.dtype,
-            unit: label_bytes(header),
-            scaling: header.scaling(),
+            dtype: subject.dtype,
+            unit: subject.label_bytes(),
+            scaling: subject.scaling,
             labels: Mutex::default(),
         }
     }
 
     pub(crate) fn count(&self, samples: &[u8]) {
         let mut found = FxHashSet::default();
-        found.extend(runs(samples, self.unit).map(|run| key(&samples[run.start..][..self.unit])));
+        found.extend(runs(samples, self.unit).map(|run| key(&samples[run.start * self.unit..][..self.unit])));
         let mut labels = self.labels.lock().unwrap_or_else(PoisonError::into_inner);
         if labels.len() < MOST_LABELS {
             labels.extend(found);

@@ -1,194 +1,282 @@
 //! Figures about how the values of some data are laid out, gathered row by row.
+//!
+//! A *run* is a stretch of one value in a row, and a *border* is where two runs meet. Missing
+//! samples make neither.
 
+use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::NEARLY_WHOLE;
-use super::runs::{Key, key, label_bytes, runs};
-use crate::format::Header;
+use super::runs::{Key, key, runs};
+use super::subject::Subject;
+use super::tally::{Bounds, Shade, Tally};
+use crate::memory::Buffer;
 
-/// Bounds the memory for data of very many labels. The rest are not counted.
-const MOST_VALUES: usize = 1 << 17;
+/// Bounds the memory for data of very many labels, which is judged by those met first.
+const MOST_VALUES: usize = 1 << 16;
+/// The longest run that is a speck. Antialiasing is about this wide.
+const SPECK: usize = 2;
+/// The ground is looked for this fraction of the width in from each side, which is inside any frame.
+const MARGIN: usize = 32;
 
-/// Along depth, height and width: the first position, and one past the last.
-type Bounds = [[usize; 2]; 3];
-
-fn joined(a: Bounds, b: Bounds) -> Bounds {
-    [0, 1, 2].map(|axis| [a[axis][0].min(b[axis][0]), a[axis][1].max(b[axis][1])])
-}
-
-/// What is known of one value.
+/// Counts and sums over the borders.
 #[derive(Default)]
-pub(super) struct Tally {
-    samples: usize,
-    /// The samples that have this value on both sides.
-    interior: usize,
-    /// The samples of runs whose middle has this value above it.
-    continued: usize,
-    runs: usize,
-    /// Runs of one or two samples.
-    specks: usize,
-    bounds: Option<Bounds>,
+struct Borders {
+    count: usize,
+    after_specks: usize,
+    /// Those after a speck whose shade lies between those on its two sides.
+    after_ramps: usize,
+    /// Those that are not right below another border.
+    bent: usize,
+    /// Of the difference across each, of the level after it, and of that level's square.
+    sums: [f64; 3],
 }
 
-impl Tally {
-    pub(super) fn interior_share(&self) -> f64 {
-        self.interior as f64 / self.samples as f64
-    }
-
-    pub(super) fn speck_share(&self) -> f64 {
-        self.specks as f64 / self.runs as f64
-    }
-
-    fn extent(&self) -> [f64; 3] {
-        self.bounds.unwrap_or_default().map(|[start, end]| (end - start) as f64)
-    }
+/// A run that has been tallied.
+#[derive(Clone, Copy)]
+struct Run {
+    tally: usize,
+    len: usize,
 }
 
 pub(super) struct Evidence<'a> {
-    pub header: &'a Header,
-    pub tallies: FxHashMap<Key, Tally>,
+    pub subject: Subject<'a>,
+    pub tallies: Vec<Tally>,
     pub runs: usize,
-    /// Whether a value that is not whole was met. Nothing is gathered after that.
-    pub fractions: bool,
-    unit: usize,
-    above: Vec<u8>,
+    /// Whether a value that is not whole was met.
+    pub has_fractions: bool,
+    /// Where each value's tally is.
+    index: FxHashMap<Key, usize>,
+    borders: Borders,
     rows: usize,
-    /// Over the borders between runs: their number, and the sums of the difference, of the value
-    /// after it, and of that value's square.
-    borders: [f64; 4],
+    /// The last row that was added.
+    above: Buffer,
 }
 
 impl<'a> Evidence<'a> {
-    pub(super) fn new(header: &'a Header) -> Self {
-        let (tallies, runs, fractions, above, rows, borders) = Default::default();
-        Self { header, unit: label_bytes(header), tallies, runs, fractions, above, rows, borders }
+    pub(super) fn new(subject: &Subject<'a>) -> Self {
+        let (tallies, runs, has_fractions, index, borders, rows, above) = Default::default();
+        Self { subject: *subject, tallies, runs, has_fractions, index, borders, rows, above }
     }
 
-    pub(super) fn add(&mut self, rows: &[u8]) {
-        let (pixel, last) = (self.header.pixel_bytes(), std::mem::take(&mut self.above));
-        let mut above = &last[..];
-        for row in rows.chunks_exact(self.header.row_bytes()) {
+    /// Whether more rows would add nothing.
+    pub(super) fn is_complete(&self) -> bool {
+        self.has_fractions || self.tallies.len() >= MOST_VALUES
+    }
+
+    /// Takes the next whole rows.
+    pub(super) fn add(&mut self, rows: &[u8]) -> Result<()> {
+        let mut kept = std::mem::take(&mut self.above);
+        let mut last = None;
+        for row in rows.chunks_exact(self.subject.row_bytes()) {
             // A plane's first row has nothing above it to differ from.
-            let above_or_same = if self.rows.is_multiple_of(self.header.lengths()[1]) { row } else { above };
-            if pixel == self.unit {
-                self.add_row(row, above_or_same);
+            let is_first = self.rows.is_multiple_of(self.subject.lengths[1]);
+            let above = if is_first { row } else { last.unwrap_or(&kept[..]) };
+            if self.subject.label_bytes() == self.subject.pixel_bytes() {
+                self.add_row(row, above);
             } else {
-                for channel in (0..pixel).step_by(self.unit) {
-                    let alone = |row: &[u8]| {
-                        row.chunks(pixel)
-                            .flat_map(|all| &all[channel..channel + self.unit])
-                            .copied()
-                            .collect::<Vec<_>>()
-                    };
-                    let (row, above) = (alone(row), alone(above_or_same));
-                    self.add_row(&row, &above);
-                }
+                self.add_each_channel(row, above)?;
             }
-            (above, self.rows) = (row, self.rows + 1);
+            last = Some(row);
+            self.rows += 1;
         }
-        self.above = above.to_vec();
+        if let Some(last) = last {
+            kept.set_len(last.len())?.copy_from_slice(last);
+        }
+        self.above = kept;
+        Ok(())
+    }
+
+    fn add_each_channel(&mut self, row: &[u8], above: &[u8]) -> Result<()> {
+        let (pixel, unit) = (self.subject.pixel_bytes(), self.subject.label_bytes());
+        let len = self.subject.lengths[2] * unit;
+        let mut both = Buffer::zeroed(2 * len)?;
+        for channel in (0..pixel).step_by(unit) {
+            let pixels = row.chunks(pixel).chain(above.chunks(pixel));
+            for (sample, pixel) in both.chunks_mut(unit).zip(pixels) {
+                sample.copy_from_slice(&pixel[channel..][..unit]);
+            }
+            self.add_row(&both[..len], &both[len..]);
+        }
+        Ok(())
     }
 
     fn add_row(&mut self, row: &[u8], above: &[u8]) {
-        let (unit, dtype, [depth, height, _]) = (self.unit, self.header.dtype, self.header.lengths());
+        let (unit, [depth, height, width]) = (self.subject.label_bytes(), self.subject.lengths);
         let (z, y) = (self.rows / height % depth, self.rows % height);
-        let mut before = f64::NAN;
-        for run in runs(row, unit) {
-            let (bytes, start, len) = (&row[run.start..][..unit], run.start / unit, run.len() / unit);
-            let value = dtype.value(bytes);
-            self.fractions = self.fractions || !self.is_whole(value);
-            if self.fractions {
-                return;
+        let margins = [width / MARGIN, width - 1 - width / MARGIN];
+        let above = |column: usize| key(&above[column * unit..][..unit]);
+        let (mut second_last, mut last) = (None, None);
+        for columns in runs(row, unit) {
+            let label = &row[columns.start * unit..][..unit];
+            let Some(at) = self.tally_of(label) else {
+                if self.is_complete() {
+                    return;
+                }
+                (second_last, last) = (None, None);
+                continue;
+            };
+            let (tally, len) = (&mut self.tallies[at], columns.len());
+            tally.add_run(len, above(columns.start + len / 2) == key(label));
+            tally.bounds = tally.bounds.joined(Bounds::of_run(z, y, &columns));
+            tally.in_margins += margins.iter().filter(|column| columns.contains(column)).count();
+            if let Some(last) = last {
+                self.add_border(second_last, last, at);
+                self.borders.bent += usize::from(above(columns.start - 1) == above(columns.start));
             }
-            let difference = (value - std::mem::replace(&mut before, value)).abs();
-            if difference.is_finite() {
-                self.borders
-                    .iter_mut()
-                    .zip([1.0, difference, value, value * value])
-                    .for_each(|(sum, term)| *sum += term);
-            }
+            (second_last, last) = (last, Some(Run { tally: at, len }));
             self.runs += 1;
-            if self.tallies.len() < MOST_VALUES {
-                // Floats have two zeros.
-                let tally = self
-                    .tallies
-                    .entry(if value == 0.0 && unit == dtype.size() { 0 } else { key(bytes) })
-                    .or_default();
-                (tally.samples, tally.interior) =
-                    (tally.samples + len, tally.interior + len.saturating_sub(2));
-                (tally.runs, tally.specks) = (tally.runs + 1, tally.specks + usize::from(len <= 2));
-                tally.continued +=
-                    if key(&above[run.start + len / 2 * unit..][..unit]) == key(bytes) { len } else { 0 };
-                let own = [[z, z + 1], [y, y + 1], [start, start + len]];
-                tally.bounds = Some(joined(tally.bounds.unwrap_or(own), own));
-            }
         }
     }
 
-    fn real(&self, stored: f64) -> f64 {
-        self.header.scaling().map_or(stored, |[slope, intercept]| stored * slope + intercept)
+    #[inline]
+    fn add_border(&mut self, second_last: Option<Run>, last: Run, next: usize) {
+        let (before, after) = (&self.tallies[last.tally].shade, &self.tallies[next].shade);
+        let terms = [(after.level() - before.level()).abs(), after.level(), after.level().powi(2)];
+        for (sum, term) in self.borders.sums.iter_mut().zip(terms) {
+            *sum += term;
+        }
+        self.borders.count += 1;
+        if last.len <= SPECK {
+            let is_ramp = second_last.is_some_and(|run| {
+                run.tally != next && before.lies_between(&self.tallies[run.tally].shade, after)
+            });
+            self.borders.after_specks += 1;
+            self.borders.after_ramps += usize::from(is_ramp);
+        }
     }
 
-    /// A mask that was saved with a scale factor is whole only to within half a stored step. Some
-    /// tools write NaN around an atlas.
-    fn is_whole(&self, stored: f64) -> bool {
-        let (value, slack) = (
-            self.real(stored),
-            self.header.scaling().map_or(0.0, |[slope, _]| (0.51 * slope.abs()).min(NEARLY_WHOLE)),
-        );
-        value == value as i64 as f64 || value.is_nan() || (value - value.round()).abs() <= slack
+    /// None for a label that is missing or a fraction, and for a new one when there is no more room.
+    #[inline]
+    fn tally_of(&mut self, label: &[u8]) -> Option<usize> {
+        self.index.get(&key(label)).copied().or_else(|| self.add_value(label))
     }
 
-    /// The real values, where they are plain numbers and not colours.
-    pub(super) fn numbers(&self) -> Option<Vec<f64>> {
-        let indexed = self.header.picture().is_some_and(|picture| picture.palette.is_some());
-        let numbers =
-            self.tallies.keys().map(|key| self.real(self.header.dtype.value(&key.to_le_bytes())).round());
-        (!indexed && self.unit == self.header.dtype.size())
-            .then(|| numbers.filter(|number| !number.is_nan()).collect())
+    fn add_value(&mut self, label: &[u8]) -> Option<usize> {
+        let subject = &self.subject;
+        let mut samples = label.chunks(subject.dtype.size()).map(|sample| subject.dtype.value(sample));
+        if self.is_complete() || samples.clone().all(|sample| subject.is_missing(sample)) {
+            return None;
+        }
+        if !samples.clone().all(|sample| subject.is_whole(sample)) {
+            self.has_fractions = true;
+            return None;
+        }
+        // Floats have two zeros, which share a tally.
+        let plain = if samples.all(|sample| sample == 0.0) { 0 } else { key(label) };
+        let at = *self.index.entry(plain).or_insert_with(|| {
+            self.tallies.push(Tally::new(Shade::of(subject, label)));
+            self.tallies.len() - 1
+        });
+        if plain != key(label) {
+            self.index.insert(key(label), at);
+        }
+        Some(at)
+    }
+}
+
+/// The figures that the rule weighs.
+impl Evidence<'_> {
+    /// The share of a typical value's samples that have that value on both sides.
+    pub(super) fn flat(&self) -> f64 {
+        self.median(|tally| tally.share(tally.flat))
     }
 
-    fn sorted(&self, figure: impl Fn(&Tally) -> f64) -> Vec<f64> {
-        let mut figures: Vec<f64> = self.tallies.values().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures
+    /// The share of a typical value's samples whose run goes on from the row above.
+    pub(super) fn continued(&self) -> f64 {
+        self.median(|tally| tally.share(tally.continued))
     }
 
-    /// Over the values.
-    pub(super) fn median(&self, figure: impl Fn(&Tally) -> f64) -> f64 {
-        let figures = self.sorted(figure);
-        figures
-            .get(figures.len().saturating_sub(1) / 2)
-            .map_or(0.0, |low| (low + figures[figures.len() / 2]) / 2.0)
+    /// The share of the borders that are soft: they pass through a speck of a shade in between.
+    pub(super) fn soft(&self) -> f64 {
+        self.share_of_borders(self.borders.after_ramps)
     }
 
-    /// The share of the samples that have the most common value.
-    pub(super) fn background_share(&self) -> f64 {
-        let counts = self.sorted(|tally| tally.samples as f64);
-        counts.last().map_or(0.0, |most| most / counts.iter().sum::<f64>())
+    pub(super) fn specks(&self) -> f64 {
+        self.share_of_borders(self.borders.after_specks)
     }
 
-    /// Unrelated values would differ by 1.13 standard deviations on average.
-    pub(super) fn neighbours_are_close(&self) -> bool {
-        let [_, difference, mean, square] = self.borders.map(|sum| sum / self.borders[0]);
-        difference < 0.85 * (square - mean * mean).sqrt()
+    /// The share of the borders that run straight down.
+    pub(super) fn straight(&self) -> f64 {
+        1.0 - self.share_of_borders(self.borders.bent)
     }
 
-    /// Whether the typical value's bounding box is a good part of the box around all but the background.
-    pub(super) fn values_are_scattered(&self) -> bool {
-        let background = self.tallies.values().map(|tally| tally.samples).max();
-        let foreground = self.tallies.values().filter(|tally| Some(tally.samples) != background);
-        let around =
-            Tally { bounds: foreground.filter_map(|tally| tally.bounds).reduce(joined), ..Tally::default() };
-        let volume = |tally: &Tally| tally.extent().iter().product::<f64>();
-        around.bounds.is_some() && self.median(volume) > 0.25 * volume(&around)
+    /// The share of the samples, the commonest value's aside, that have no equal beside or above them.
+    pub(super) fn lone(&self) -> f64 {
+        let (lone, samples) = self
+            .foreground()
+            .fold((0, 0), |(lone, samples), tally| (lone + tally.lone, samples + tally.samples));
+        lone as f64 / samples.max(1) as f64
     }
 
-    /// A gradient from row to row, or from slice to slice, has the longest runs of all.
-    pub(super) fn is_gradient(&self, least_interior: f64) -> bool {
-        let by_slice = self.borders[0] == 0.0
-            && self.header.lengths()[0] > 1
-            && self.median(|tally| tally.extent()[0]) < 2.0;
-        by_slice || self.median(|tally| tally.continued as f64 / tally.samples as f64) < 0.7 * least_interior
+    /// The share of the samples that have the commonest value.
+    pub(super) fn emptiness(&self) -> f64 {
+        let counts = self.tallies.iter().map(|tally| tally.samples);
+        counts.clone().max().unwrap_or(0) as f64 / counts.sum::<usize>().max(1) as f64
+    }
+
+    /// The brightness of what everything else lies on: the commonest value in the margins.
+    pub(super) fn ground(&self) -> [f64; 3] {
+        let ground = self.tallies.iter().max_by_key(|tally| (tally.in_margins, tally.samples));
+        ground.map_or([0.0; 3], |tally| tally.shade.brightness(&self.subject))
+    }
+
+    pub(super) fn is_opaque(&self) -> bool {
+        self.tallies.iter().all(|tally| tally.shade.is_opaque(&self.subject))
+    }
+
+    /// Whether the values are plain numbers or opaque greys, and not colours.
+    pub(super) fn is_plain(&self) -> bool {
+        self.subject.palette.is_none()
+            && self.tallies.iter().all(|tally| tally.shade.is_grey())
+            && self.is_opaque()
+    }
+
+    /// The real values, where they are plain.
+    pub(super) fn numbers(&self) -> Option<impl Iterator<Item = f64>> {
+        self.is_plain().then(|| self.tallies.iter().map(|tally| tally.shade.level().round()))
+    }
+
+    /// Whether there is nothing but 0 and 1.
+    pub(super) fn is_binary(&self) -> bool {
+        let is_bit = |number: f64| number == 0.0 || number == 1.0;
+        !self.has_fractions
+            && self.tallies.len() <= 2
+            && self.numbers().is_some_and(|mut all| all.all(is_bit))
+    }
+
+    /// The mean difference across a border, in standard deviations of the levels there.
+    pub(super) fn contrast(&self) -> f64 {
+        let [difference, mean, square] = self.borders.sums.map(|sum| sum / self.borders.count as f64);
+        difference / (square - mean * mean).sqrt()
+    }
+
+    /// A typical value's bounding box, as a share of the box around all but the commonest value.
+    pub(super) fn spread(&self) -> f64 {
+        let around = self.foreground().map(|tally| tally.bounds).fold(Bounds::EMPTY, Bounds::joined);
+        (self.median(|tally| tally.bounds.volume()) / around.volume()).min(1.0)
+    }
+
+    /// Whether each row holds one value, and a typical value lasts for just one row or slice.
+    pub(super) fn is_gradient(&self) -> bool {
+        let by_slice = || self.subject.lengths[0] > 1 && self.median(|tally| tally.bounds.extent()[0]) < 2.0;
+        let by_row = || self.subject.lengths[1] > 1 && self.median(|tally| tally.bounds.extent()[1]) < 2.0;
+        self.borders.count == 0 && (by_slice() || by_row())
+    }
+
+    fn foreground(&self) -> impl Iterator<Item = &Tally> {
+        let commonest = (0..self.tallies.len()).max_by_key(|&at| self.tallies[at].samples);
+        self.tallies.iter().enumerate().filter(move |(at, _)| Some(*at) != commonest).map(|(_, tally)| tally)
+    }
+
+    fn share_of_borders(&self, count: usize) -> f64 {
+        count as f64 / self.borders.count.max(1) as f64
+    }
+
+    /// Over the values, so that a wide background counts no more than any other.
+    fn median(&self, figure: impl Fn(&Tally) -> f64) -> f64 {
+        let mut figures: Vec<f64> = self.tallies.iter().map(figure).collect();
+        let Some(last) = figures.len().checked_sub(1) else { return 0.0 };
+        let mut ranked = |rank: usize| *figures.select_nth_unstable_by(rank, f64::total_cmp).1;
+        (ranked(last / 2) + ranked(last.div_ceil(2))) / 2.0
     }
 }

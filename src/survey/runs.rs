@@ -2,32 +2,22 @@
 
 use std::ops::Range;
 
-use crate::format::Header;
-
 /// A value's bytes, padded with zeros. Pixels wider than this are never taken as one label.
 pub(super) type Key = u128;
-
-/// The bytes of one label: a whole pixel where that is one colour, else a sample.
-pub(super) fn label_bytes(header: &Header) -> usize {
-    if !header.is_colour() || header.pixel_bytes() > size_of::<Key>() {
-        header.dtype.size()
-    } else {
-        header.pixel_bytes()
-    }
-}
 
 #[inline]
 pub(super) fn key(bytes: &[u8]) -> Key {
     bytes.iter().rev().fold(0, |key, &byte| key << 8 | Key::from(byte))
 }
 
-/// The byte ranges of the runs of equal `unit`-byte elements.
+/// The runs of equal `unit`-byte elements, as ranges of elements.
 pub(super) fn runs(bytes: &[u8], unit: usize) -> impl Iterator<Item = Range<usize>> {
     let mut start = 0;
     std::iter::from_fn(move || {
-        let rest = bytes.get(start..).filter(|rest| !rest.is_empty())?;
+        let rest = bytes.get(start * unit..).filter(|rest| !rest.is_empty())?;
         let same = common_prefix(rest, &rest[unit..]);
-        let len = if unit.is_power_of_two() { same & !(unit - 1) } else { same / unit * unit } + unit;
+        // A division would cost as much as the rest of a short run.
+        let len = 1 + if unit.is_power_of_two() { same >> unit.trailing_zeros() } else { same / unit };
         start += len;
         Some(start - len..start)
     })

@@ -1,5 +1,10 @@
 //! The range and sum of samples.
 
+use anyhow::Result;
+
+use super::peek::peek;
+use super::subject::Subject;
+use crate::format::Data;
 use crate::sample::{DType, Number, with_type};
 
 #[derive(Clone, Copy)]
@@ -27,6 +32,16 @@ impl Default for Values {
 }
 
 impl Values {
+    /// Of all the stored samples. Gives the data back as it was, unless it has to be opened again.
+    pub(crate) fn survey(data: Data, subject: &Subject) -> Result<(Self, Option<Data>)> {
+        let mut values = Self::default();
+        let data = peek(data, subject, |rows| {
+            values = values.and(Self::of(subject.dtype, rows));
+            Ok(true)
+        })?;
+        Ok((values, data))
+    }
+
     pub(crate) fn of(dtype: DType, samples: &[u8]) -> Self {
         fearless_simd::dispatch!(crate::simd::level(), _ => with_type!(dtype, T => Self::of_type::<T>(bytemuck::cast_slice(samples))))
     }

@@ -9,4 +9,5 @@ mod harness;
 mod pictures;
 mod safety;
 mod tensors;
+mod verdicts;
 mod volumes;
