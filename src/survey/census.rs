@@ -30,7 +30,7 @@ impl Census {
 
     pub(crate) fn count(&self, samples: &[u8]) {
         let mut found = FxHashSet::default();
-        found.extend(runs(samples, self.unit).map(|run| key(&samples[run.start * self.unit..][..self.unit])));
+        found.extend(runs(samples, self.unit).map(|run| key(samples, self.unit, run.start)));
         let mut labels = self.labels.lock().unwrap_or_else(PoisonError::into_inner);
         if labels.len() < MOST_LABELS {
             labels.extend(found);

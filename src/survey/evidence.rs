@@ -4,7 +4,8 @@
 //! samples make neither.
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use arrayvec::ArrayVec;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::runs::{Key, key, runs};
 use super::subject::Subject;
@@ -13,6 +14,8 @@ use crate::memory::Buffer;
 
 /// Bounds the memory for data of very many labels, which is judged by those met first.
 const MOST_VALUES: usize = 1 << 16;
+/// About the most values that are met before a photo is ruled out.
+const ROW_OF_A_PHOTO: usize = 1 << 12;
 /// The longest run that is a speck. Antialiasing is about this wide.
 const SPECK: usize = 2;
 /// The ground is looked for this fraction of the width in from each side, which is inside any frame.
@@ -25,7 +28,7 @@ struct Borders {
     after_specks: usize,
     /// Those after a speck whose shade lies between those on its two sides.
     after_ramps: usize,
-    /// Those that are not right below another border.
+    /// Those that are not right below another border. Only pictures and colours need it.
     bent: usize,
     /// Of the difference across each, of the level after it, and of that level's square.
     sums: [f64; 3],
@@ -54,7 +57,11 @@ pub(super) struct Evidence<'a> {
 
 impl<'a> Evidence<'a> {
     pub(super) fn new(subject: &Subject<'a>) -> Self {
-        let (tallies, runs, has_fractions, index, borders, rows, above) = Default::default();
+        // Growing to this would take as long as the rest of a photo's verdict.
+        let expected = subject.lengths[2].min(ROW_OF_A_PHOTO);
+        let tallies = Vec::with_capacity(expected);
+        let index = FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher);
+        let (runs, has_fractions, borders, rows, above) = Default::default();
         Self { subject: *subject, tallies, runs, has_fractions, index, borders, rows, above }
     }
 
@@ -104,10 +111,12 @@ impl<'a> Evidence<'a> {
         let (unit, [depth, height, width]) = (self.subject.label_bytes(), self.subject.lengths);
         let (z, y) = (self.rows / height % depth, self.rows % height);
         let margins = [width / MARGIN, width - 1 - width / MARGIN];
-        let above = |column: usize| key(&above[column * unit..][..unit]);
+        let above = |column: usize| key(above, unit, column);
+        let is_picture =
+            !self.subject.is_volume || self.subject.channels > 1 || self.subject.palette.is_some();
         let (mut second_last, mut last) = (None, None);
         for columns in runs(row, unit) {
-            let label = &row[columns.start * unit..][..unit];
+            let label = key(row, unit, columns.start);
             let Some(at) = self.tally_of(label) else {
                 if self.is_complete() {
                     return;
@@ -116,12 +125,13 @@ impl<'a> Evidence<'a> {
                 continue;
             };
             let (tally, len) = (&mut self.tallies[at], columns.len());
-            tally.add_run(len, above(columns.start + len / 2) == key(label));
+            tally.add_run(len, above(columns.start + len / 2) == label);
             tally.bounds = tally.bounds.joined(Bounds::of_run(z, y, &columns));
             tally.in_margins += margins.iter().filter(|column| columns.contains(column)).count();
             if let Some(last) = last {
                 self.add_border(second_last, last, at);
-                self.borders.bent += usize::from(above(columns.start - 1) == above(columns.start));
+                let is_bent = is_picture && above(columns.start - 1) == above(columns.start);
+                self.borders.bent += usize::from(is_bent);
             }
             (second_last, last) = (last, Some(Run { tally: at, len }));
             self.runs += 1;
@@ -147,28 +157,30 @@ impl<'a> Evidence<'a> {
 
     /// None for a label that is missing or a fraction, and for a new one when there is no more room.
     #[inline]
-    fn tally_of(&mut self, label: &[u8]) -> Option<usize> {
-        self.index.get(&key(label)).copied().or_else(|| self.add_value(label))
+    fn tally_of(&mut self, label: Key) -> Option<usize> {
+        self.index.get(&label).copied().or_else(|| self.add_value(label))
     }
 
-    fn add_value(&mut self, label: &[u8]) -> Option<usize> {
+    fn add_value(&mut self, label: Key) -> Option<usize> {
         let subject = &self.subject;
-        let mut samples = label.chunks(subject.dtype.size()).map(|sample| subject.dtype.value(sample));
-        if self.is_complete() || samples.clone().all(|sample| subject.is_missing(sample)) {
+        let bytes = &label.to_le_bytes()[..subject.label_bytes()];
+        let samples: ArrayVec<f64, 4> =
+            bytes.chunks(subject.dtype.size()).map(|sample| subject.dtype.value(sample)).collect();
+        if self.is_complete() || samples.iter().all(|&sample| subject.is_missing(sample)) {
             return None;
         }
-        if !samples.clone().all(|sample| subject.is_whole(sample)) {
+        if !samples.iter().all(|&sample| subject.is_whole(sample)) {
             self.has_fractions = true;
             return None;
         }
         // Floats have two zeros, which share a tally.
-        let plain = if samples.all(|sample| sample == 0.0) { 0 } else { key(label) };
+        let plain = if samples.iter().all(|&sample| sample == 0.0) { 0 } else { label };
         let at = *self.index.entry(plain).or_insert_with(|| {
-            self.tallies.push(Tally::new(Shade::of(subject, label)));
+            self.tallies.push(Tally::new(Shade::of(subject, &samples)));
             self.tallies.len() - 1
         });
-        if plain != key(label) {
-            self.index.insert(key(label), at);
+        if plain != label {
+            self.index.insert(label, at);
         }
         Some(at)
     }

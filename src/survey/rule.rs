@@ -27,7 +27,7 @@ const SPRITE_PIXELS: usize = 64 * 64;
 
 /// Nearly all masks have under 0.05 of their borders soft, and depth maps and drawings over 0.15.
 const SOFT: f64 = 0.12;
-/// Unrelated colours seldom lie between each other in every channel: masks score up to 0.04.
+/// Many unrelated colours seldom lie between each other in every channel: such masks score up to 0.04.
 const SOFT_IN_COLOUR: f64 = 0.06;
 /// Small regions of plain numbers make soft borders by chance: up to 0.24 in a coarse atlas.
 const SOFT_BY_CHANCE: f64 = 0.25;
@@ -105,10 +105,11 @@ fn has_intensities(evidence: &Evidence) -> bool {
 
 /// Whether a picture has soft borders, or is rough for the most part.
 fn is_shaded(evidence: &Evidence) -> bool {
+    let values = evidence.tallies.len();
     let most_soft = match evidence.is_plain() {
-        true if evidence.tallies.len() <= FEW_VALUES => SOFT_BY_CHANCE,
-        true => SOFT,
-        false => SOFT_IN_COLOUR,
+        true if values <= FEW_VALUES => SOFT_BY_CHANCE,
+        false if values > HANDFUL || is_grainy(evidence) => SOFT_IN_COLOUR,
+        _ => SOFT,
     };
     let is_rough = || evidence.specks() > DITHERED || evidence.flat().min(evidence.continued()) < PATCHY;
     evidence.soft() > most_soft || evidence.emptiness() < NEARLY_EMPTY && is_rough()

@@ -5,9 +5,15 @@ use std::ops::Range;
 /// A value's bytes, padded with zeros. Pixels wider than this are never taken as one label.
 pub(super) type Key = u128;
 
+/// Of the element of `unit` bytes at `index`.
 #[inline]
-pub(super) fn key(bytes: &[u8]) -> Key {
-    bytes.iter().rev().fold(0, |key, &byte| key << 8 | Key::from(byte))
+pub(super) fn key(bytes: &[u8], unit: usize, index: usize) -> Key {
+    let rest = &bytes[index * unit..];
+    match rest.first_chunk() {
+        // One wide load is quicker than a loop, wherever it fits.
+        Some(&wide) => Key::from_le_bytes(wide) & Key::MAX >> (Key::BITS as usize - 8 * unit),
+        None => rest[..unit].iter().rev().fold(0, |key, &byte| key << 8 | Key::from(byte)),
+    }
 }
 
 /// The runs of equal `unit`-byte elements, as ranges of elements.

@@ -15,7 +15,7 @@ pub(crate) struct Subject<'a> {
     /// Depth, height and width.
     pub lengths: [usize; 3],
     pub channels: usize,
-    /// Whether the channels of a pixel, at most four, make one value. A tensor's are independent.
+    /// Whether the channels of a pixel make one value. A tensor's are independent.
     pub is_colour: bool,
     /// Whether the last channel is alpha.
     pub has_alpha: bool,
@@ -49,7 +49,7 @@ impl Subject<'_> {
 
     /// The bytes of one label: a whole pixel where that is one colour, else a sample.
     pub(super) fn label_bytes(&self) -> usize {
-        if self.is_colour && self.pixel_bytes() <= size_of::<Key>() {
+        if self.is_colour && self.channels <= 4 && self.pixel_bytes() <= size_of::<Key>() {
             self.pixel_bytes()
         } else {
             self.dtype.size()

@@ -38,19 +38,17 @@ impl Bounds {
 pub(super) struct Shade([f64; 4]);
 
 impl Shade {
-    /// `label` is the bytes of one label.
-    pub(super) fn of(subject: &Subject, label: &[u8]) -> Self {
-        let sample = |channel: usize| subject.dtype.value(&label[channel * subject.dtype.size()..]);
+    /// `samples` are the stored ones of one label.
+    pub(super) fn of(subject: &Subject, samples: &[f64]) -> Self {
         if let Some(palette) = subject.palette {
-            let colour = palette.get(sample(0) as usize).unwrap_or(&[0, 0, 0, u8::MAX]);
+            let colour = palette.get(samples[0] as usize).unwrap_or(&[0, 0, 0, u8::MAX]);
             return Self(colour.map(f64::from));
         }
-        let first = subject.real(sample(0));
-        let channels = label.len() / subject.dtype.size();
+        let first = subject.real(samples[0]);
         let mut shade = [first, first, first, white(subject)];
-        for channel in 1..channels {
-            let is_alpha = subject.has_alpha && channel == channels - 1;
-            shade[if is_alpha { 3 } else { channel }] = sample(channel);
+        for (channel, &sample) in samples.iter().enumerate().skip(1) {
+            let is_alpha = subject.has_alpha && channel == samples.len() - 1;
+            shade[if is_alpha { 3 } else { channel }] = sample;
         }
         Self(shade)
     }
@@ -126,12 +124,10 @@ impl Tally {
         let flat = len.saturating_sub(2);
         self.samples += len;
         self.flat += flat;
-        if is_continued {
-            self.continued += len;
-            self.thick += flat;
-        } else if len == 1 {
-            self.lone += 1;
-        }
+        // Branches would be guessed wrong too often.
+        self.continued += usize::from(is_continued) * len;
+        self.thick += usize::from(is_continued) * flat;
+        self.lone += usize::from(!is_continued & (len == 1));
     }
 
     /// `count` as a share of this value's samples.
