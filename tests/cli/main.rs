@@ -10,4 +10,5 @@ mod pictures;
 mod safety;
 mod tensors;
 mod tiff_pixels;
+mod verdicts;
 mod volumes;
