@@ -58,6 +58,13 @@ pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     Ok(empty)
 }
 
+/// Checks that `bytes` can be had, for a library that is about to allocate them by itself.
+#[cfg(feature = "cli")]
+pub(crate) fn probe(bytes: usize) -> Result<()> {
+    // The compiler removes an allocation that nothing looks at.
+    with_capacity::<u8>(bytes).map(|room| drop(std::hint::black_box(room)))
+}
+
 /// Faulting in a large result 4 KiB at a time takes longer than computing it.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]

@@ -1,45 +1,62 @@
 //! WebP. Its codecs take whole pictures, which are at most 16,383 pixels a side.
 
-use std::io::Cursor;
-
 use anyhow::{Result, anyhow};
-use image::codecs::webp::{WebPDecoder, WebPEncoder};
-use image::{ExtendedColorType, ImageDecoder};
+use image::ExtendedColorType;
+use image::codecs::webp::WebPEncoder;
 
 use super::{Data, Encoding, Format, Header, Input, Picture, Pump, Sink, Source};
+use crate::memory;
 use crate::problem::{damaged, refuse};
 use crate::sample::DType;
 
 pub(super) fn open(input: &Input) -> Result<Source> {
     let stated = DType::U32.value(&input.bytes(4, 4)?) as usize;
     let file = input.bytes(0, stated + 8)?;
-    let mut decoder = WebPDecoder::new(Cursor::new(&file)).map_err(damaged)?;
-    if decoder.has_animation() {
+    let features =
+        webp::BitstreamFeatures::new(&file).ok_or_else(|| damaged("its header does not decode"))?;
+    if features.has_animation() {
         refuse!("it is an animated WebP, and upsamp resizes still pictures"; "split it into frames first, for example with anim_dump");
     }
-    let has_alpha =
-        webp::BitstreamFeatures::new(&file).ok_or_else(|| damaged("its header does not decode"))?.has_alpha();
+    let has_alpha = features.has_alpha();
     let mut picture = Picture { has_alpha, ..Picture::default() };
-    picture.profile = decoder.icc_profile().map_err(damaged)?;
-    picture.metadata.xmp = decoder.xmp_metadata().map_err(damaged)?;
-    if let Some(exif) = decoder.exif_metadata().map_err(damaged)? {
+    picture.profile = read_chunk(input, &file, b"ICCP")?;
+    picture.metadata.xmp = read_chunk(input, &file, b"XMP ")?;
+    if let Some(exif) = read_chunk(input, &file, b"EXIF")? {
         picture.set_exif(&exif);
     }
-    let (width, height) = decoder.dimensions();
+    let (width, height) = (features.width(), features.height());
     anyhow::ensure!(
         (1..=1 << 14).contains(&width) && (1..=1 << 14).contains(&height),
         damaged("its size is impossible")
     );
     let header =
         picture.into_header(DType::U8, vec![height as usize, width as usize], 3 + usize::from(has_alpha));
-    drop(decoder);
     // libwebp decodes lossy pictures twice as fast as `image` does.
     let data = Data::at_once(header.bytes(), move |pixels| {
         let decoded = webp::Decoder::new(&file).decode().filter(|decoded| decoded.len() == pixels.len());
-        pixels.copy_from_slice(&decoded.ok_or_else(|| damaged("its pixels do not decode"))?);
+        let Some(decoded) = decoded else {
+            // libwebp does not say whether it ran out of memory. It takes its result, and up to 4 bytes a pixel.
+            memory::probe(pixels.len() + 4 * (width * height) as usize)?;
+            return Err(damaged("its pixels do not decode"));
+        };
+        pixels.copy_from_slice(&decoded);
         Ok(())
     });
     Ok(Source { header, data, format: Format::Webp, held_whole: true })
+}
+
+/// The content of the first chunk with this name. `file` is what `input` holds.
+fn read_chunk(input: &Input, file: &[u8], wanted: &[u8; 4]) -> Result<Option<Vec<u8>>> {
+    // After "RIFF", a length and "WEBP", each chunk has a name and a length, and is padded to an even size.
+    let mut at = 12;
+    while let Some(head) = file.get(at..at + 8) {
+        let (name, len) = (&head[..4], DType::U32.value(&head[4..]) as usize);
+        if name == wanted {
+            return input.bytes(at + 8, len).map(Some);
+        }
+        at += 8 + len.next_multiple_of(2);
+    }
+    Ok(None)
 }
 
 /// The header has three or four channels: WebP has no grey.

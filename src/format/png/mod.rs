@@ -1,6 +1,7 @@
 //! PNG. The `png` crate reads headers and the rarer kinds of pixels. Rows are filtered here, which
 //! lets bands be deflated in parallel, and plain ones be unfiltered many at a time.
 
+mod chunks;
 mod filter;
 mod read;
 mod rows;

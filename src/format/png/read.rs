@@ -1,13 +1,20 @@
 use anyhow::Result;
 use png::{BitDepth, ColorType, Decoder, DecodingError, Limits, Transformations};
 
-use super::{XMP_START, rows};
+use super::{XMP_START, chunks, rows};
 use crate::format::input::{DEFLATE_RATIO, read_error};
 use crate::format::picture::{Resolution, unpack_bits};
 use crate::format::stream::{PIECE_BYTES, swap_bytes};
 use crate::format::{Data, Format, Input, Picture, Source};
+use crate::memory;
 use crate::problem::{damaged, refuse};
 use crate::sample::DType;
+
+// The `png` crate aborts where it cannot allocate, so what it will take is probed first.
+/// It reads EXIF into a buffer that doubles, and copies that. We keep a copy too.
+const EXIF_COPIES: usize = 4;
+/// It holds up to 6 rows in a buffer that doubles, and 2 more beside that.
+const MOST_HELD_ROWS: usize = 6;
 
 pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     let mut picture = Picture::default();
@@ -16,7 +23,9 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     let mut decoder = Decoder::new_with_limits(input.buffered(), limits);
     // By default it skips the checksum of the pixels themselves.
     decoder.ignore_checksums(false);
+    // It would inflate these without bound.
     decoder.set_ignore_text_chunk(true);
+    decoder.set_ignore_iccp_chunk(true);
     let info = decoder.read_header_info().map_err(explain)?;
     let (width, height, indexed) =
         (info.width as usize, info.height as usize, info.color_type == ColorType::Indexed);
@@ -34,7 +43,6 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     let bits = info.bit_depth as u8;
     picture.has_alpha = matches!(colour, ColorType::GrayscaleAlpha | ColorType::Rgba);
     picture.packed_bits = (bits < 8 && !picture.has_alpha).then_some(bits);
-    picture.profile = info.icc_profile.as_ref().map(|profile| profile.to_vec());
     picture.resolution = info.pixel_dims.filter(|dims| dims.xppu.min(dims.yppu) > 0).map(|dims| Resolution {
         density: [dims.xppu.into(), dims.yppu.into()],
         units_per_metre: (dims.unit == png::Unit::Meter).then_some(1.0),
@@ -75,6 +83,9 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
         }
         let rows = if interlaced { height } else { PIECE_BYTES.div_ceil(row_bytes).min(rows_left) };
         let piece = piece.set_len(rows * row_bytes)?;
+        if rows_left == height {
+            memory::probe((2 * height.min(MOST_HELD_ROWS) + 2) * row_bytes)?;
+        }
         if interlaced {
             reader.next_frame(piece).map_err(explain)?;
         } else {
@@ -100,32 +111,31 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
 
 /// Collects the chunks that are passed on as they are. Some may follow the pixels, whose place it returns.
 fn read_chunks(input: &Input, picture: &mut Picture) -> Result<Option<usize>> {
-    let (mut at, mut pixels_at) = (8, None);
-    loop {
-        let mut start = [[0; 4]; 2];
-        input.read_at(at, start.as_flattened_mut())?;
-        let (len, name) = (u32::from_be_bytes(start[0]) as usize, start[1]);
-        let content = || input.bytes(at + 8, len);
+    let mut has_profile = false;
+    chunks::for_each_ancillary(input, |name, content| {
         match &name {
-            b"IEND" => return Ok(pixels_at),
-            b"IDAT" => pixels_at = pixels_at.or(Some(at)),
-            b"CgBI" => {
-                refuse!("it is an iOS-optimised PNG (CgBI), which is not standard"; "revert it with 'pngcrush -revert-iphone-optimizations'")
-            }
             b"gAMA" | b"cHRM" | b"sRGB" | b"cICP" | b"mDCV" | b"cLLI" => {
-                picture.colour_chunks.push((name, content()?))
+                picture.colour_chunks.push((name, content))
             }
-            b"eXIf" => picture.set_exif(&content()?),
-            b"tEXt" | b"zTXt" | b"iTXt" | b"tIME" => match content()? {
-                text if text.starts_with(XMP_START) => {
-                    picture.metadata.xmp = Some(text[XMP_START.len()..].to_vec())
+            b"iCCP" if !has_profile => {
+                has_profile = true;
+                picture.profile = chunks::inflate_profile(&content)?;
+            }
+            b"eXIf" => {
+                memory::probe(EXIF_COPIES * content.len())?;
+                picture.set_exif(&content)
+            }
+            b"tEXt" | b"zTXt" | b"iTXt" | b"tIME" => match content {
+                mut text if text.starts_with(XMP_START) => {
+                    text.drain(..XMP_START.len());
+                    picture.metadata.xmp = Some(text)
                 }
                 text => picture.metadata.png_chunks.push((name, text)),
             },
             _ => {}
         }
-        at += len + 12;
-    }
+        Ok(())
+    })
 }
 
 fn explain(error: DecodingError) -> anyhow::Error {
