@@ -1,11 +1,14 @@
-//! The cosine transform of sixteen blocks at once. Each block has a lane, so nothing is transposed.
+//! The discrete cosine transform (DCT) of sixteen blocks at once. Each block has a lane, so nothing is transposed.
 
 use fearless_simd::{i16x16, prelude::*};
 
 pub(super) const BLOCKS: usize = 16;
 
-/// The coefficients of blocks that lie side by side, in the order of the file.
+/// The coefficients of blocks that lie side by side, in zigzag order.
 pub(super) type Group = [[i16; BLOCKS]; 64];
+
+/// What each coefficient is divided by, in zigzag order.
+pub(super) type QuantisationTable = [u16; 64];
 
 /// A coefficient's place in the file, by its row and column: they zigzag along the diagonals.
 pub(super) const ZIGZAG: [[usize; 8]; 8] = {
@@ -22,9 +25,12 @@ pub(super) const ZIGZAG: [[usize; 8]; 8] = {
     places
 };
 
+/// The fraction bits of the cosines: libjpeg's `CONST_BITS`.
 const FRACTION: u32 = 13;
-/// The fraction bits that are kept between the two axes.
+/// The fraction bits that are kept between the two axes: its `PASS1_BITS`.
 const KEPT: u32 = 2;
+/// The bits by which a result is too large after both axes, each of which also gains a factor of √8.
+const SCALE: u32 = FRACTION + KEPT + 3;
 
 /// How the odd frequencies of 2, 4 and 8 samples weigh the first half of them: √2 times a cosine.
 /// They are rounded as libjpeg's are, which gives its very pixels. Being symmetric, they serve both ways.
@@ -97,7 +103,7 @@ fn to_frequencies<S: Simd>(mut samples: [S::i32s; 8]) -> [S::i32s; 8] {
 pub(super) fn inverse<S: Simd>(
     simd: S,
     group: &mut Group,
-    steps: &[u16; 64],
+    quantisation: &QuantisationTable,
     [width, height]: [usize; 2],
     rows: &mut [u8],
     stride: usize,
@@ -106,10 +112,10 @@ pub(super) fn inverse<S: Simd>(
     for first in (0..BLOCKS).step_by(S::i32s::LEN) {
         for column in 0..width {
             match height {
-                8 => inverse_column::<S, 8>(simd, group, steps, first, column, &mut between),
-                4 => inverse_column::<S, 4>(simd, group, steps, first, column, &mut between),
-                2 => inverse_column::<S, 2>(simd, group, steps, first, column, &mut between),
-                _ => inverse_column::<S, 1>(simd, group, steps, first, column, &mut between),
+                8 => inverse_column::<S, 8>(simd, group, quantisation, first, column, &mut between),
+                4 => inverse_column::<S, 4>(simd, group, quantisation, first, column, &mut between),
+                2 => inverse_column::<S, 2>(simd, group, quantisation, first, column, &mut between),
+                _ => inverse_column::<S, 1>(simd, group, quantisation, first, column, &mut between),
             }
         }
         for (row, frequencies) in between[..height].iter().enumerate() {
@@ -128,7 +134,7 @@ pub(super) fn inverse<S: Simd>(
 fn inverse_column<S: Simd, const N: usize>(
     simd: S,
     group: &mut Group,
-    steps: &[u16; 64],
+    quantisation: &QuantisationTable,
     first: usize,
     column: usize,
     between: &mut [[S::i32s; 8]; 8],
@@ -141,7 +147,7 @@ fn inverse_column<S: Simd, const N: usize>(
             simd,
             #[inline(always)]
             |lane| coded[lane].into(),
-        ) * i32::from(steps[place]);
+        ) * i32::from(quantisation[place]);
         coded.fill(0);
     }
     let samples = to_samples::<S>(&frequencies, 1 << (FRACTION - KEPT - 1));
@@ -152,11 +158,11 @@ fn inverse_column<S: Simd, const N: usize>(
 
 #[inline(always)]
 fn inverse_row<S: Simd, const N: usize>(frequencies: &[S::i32s; 8], to: &mut [u8]) {
-    const SHIFT: u32 = FRACTION + KEPT + 3;
-    let samples = to_samples::<S>(&frequencies[..N], (128 << SHIFT) + (1 << (SHIFT - 1)));
+    // Samples are coded less 128.
+    let samples = to_samples::<S>(&frequencies[..N], (128 << SCALE) + (1 << (SCALE - 1)));
     let mut words = [S::i32s::splat(samples[0].token(), 0); 2];
     for column in 0..N {
-        words[column / 4] |= (samples[column] >> SHIFT).clamp(0, 255) << (column as u32 % 4 * 8);
+        words[column / 4] |= (samples[column] >> SCALE).clamp(0, 255) << (column as u32 % 4 * 8);
     }
     let to = &mut to[..N * S::i32s::LEN];
     if N == 8 {
@@ -170,9 +176,9 @@ fn inverse_row<S: Simd, const N: usize>(frequencies: &[S::i32s; 8], to: &mut [u8
     }
 }
 
-/// What `forward` multiplies by, to divide by these `steps`.
-pub(super) fn reciprocals(steps: &[u16; 64]) -> [f32; 64] {
-    steps.map(|step| 1.0 / (u32::from(step) << (FRACTION + KEPT + 3)) as f32)
+/// What `forward` multiplies by, to divide by `quantisation`.
+pub(super) fn reciprocals(quantisation: &QuantisationTable) -> [f32; 64] {
+    quantisation.map(|divisor| 1.0 / (u32::from(divisor) << SCALE) as f32)
 }
 
 /// Transforms and quantises eight `rows`. Returns a bit for each coefficient that is not 0, block by block.

@@ -1,4 +1,4 @@
-//! Codes rows of pixels as a piece of a scan, sixteen units at a time.
+//! Codes rows of pixels as a piece of a scan, sixteen MCUs at a time.
 
 use fearless_simd::{Level, Simd, dispatch};
 
@@ -6,53 +6,50 @@ use super::colour;
 use super::dct::{self, BLOCKS};
 use super::frame::Frame;
 use super::groups::Groups;
-use super::symbols::{Words, Writer};
+use super::standard;
+use super::symbols::{Codebook, SymbolWriter};
 
-/// The width of sixteen units at their largest.
+/// The width of sixteen MCUs at their largest.
 const TILE_WIDTH: usize = 16 * BLOCKS;
 
 pub(super) struct Encoder<'a> {
     frame: &'a Frame,
     level: Level,
-    words: Words,
+    mcu_size: [usize; 2],
+    codebook: Codebook,
     reciprocals: Vec<[f32; 64]>,
 }
 
-/// Sixteen units on their way to bits.
+/// Sixteen MCUs on their way to bits.
 struct Tile {
     planes: [[[u8; TILE_WIDTH]; 16]; 3],
     groups: Groups,
-    used: [[u64; BLOCKS]; 6],
+    /// A bit for each coefficient that is not 0. An MCU has up to four blocks of luma and two of chroma.
+    nonzero: [[u64; BLOCKS]; 6],
 }
 
 impl<'a> Encoder<'a> {
-    /// `frame` is grey, or has chroma in full or halved both ways.
-    pub(super) fn new(frame: &'a Frame, level: Level) -> Self {
-        Self {
-            frame,
-            level,
-            words: Words::new(frame),
-            reciprocals: frame
-                .components
-                .iter()
-                .map(|component| dct::reciprocals(&component.steps))
-                .collect(),
-        }
+    /// `frame` is grey, or has chroma in full or halved both ways. It is coded with the standard tables.
+    pub(super) fn new(frame: &'a Frame, quality: u8, level: Level) -> Self {
+        let tables =
+            frame.components.iter().map(|component| standard::quantisation_table(component.table, quality));
+        let reciprocals = tables.map(|table| dct::reciprocals(&table)).collect();
+        Self { frame, level, mcu_size: frame.mcu_size(), codebook: Codebook::new(frame), reciprocals }
     }
 
     /// What goes between two restart markers.
     pub(super) fn encode(&self, pixels: &[u8]) -> Vec<u8> {
-        let ([width, _], [unit_width, unit_height]) = (self.frame.size, self.frame.unit_size());
+        let ([width, _], [mcu_width, mcu_height]) = (self.frame.size, self.mcu_size);
         let row_bytes = width * self.frame.components.len();
-        let mut tile = Tile { planes: [[[0; _]; _]; _], groups: Groups::new(), used: [[0; _]; _] };
-        let mut writer = Writer::new(&self.words);
-        for rows in pixels.chunks(unit_height * row_bytes) {
-            for left in (0..width).step_by(BLOCKS * unit_width) {
+        let mut tile = Tile { planes: [[[0; _]; _]; _], groups: Groups::new(), nonzero: [[0; _]; _] };
+        let mut writer = SymbolWriter::new(&self.codebook);
+        for rows in pixels.chunks(mcu_height * row_bytes) {
+            for left in (0..width).step_by(BLOCKS * mcu_width) {
                 dispatch!(self.level, _ => self.gather(rows, left, &mut tile));
                 dispatch!(self.level, simd => self.transform(simd, &mut tile));
-                let units = (width - left).div_ceil(unit_width).min(BLOCKS);
-                let (groups, used) = (&mut tile.groups, tile.used.as_flattened());
-                dispatch!(self.level, simd => writer.write(simd, groups, used, units));
+                let mcus = (width - left).div_ceil(mcu_width).min(BLOCKS);
+                let (groups, nonzero) = (&mut tile.groups, tile.nonzero.as_flattened());
+                dispatch!(self.level, simd => writer.write(simd, groups, nonzero, mcus));
             }
         }
         writer.finish()
@@ -61,13 +58,13 @@ impl<'a> Encoder<'a> {
     /// Fills the planes from the column `left` on. Past the picture, its last row and column repeat.
     #[inline(always)]
     fn gather(&self, rows: &[u8], left: usize, tile: &mut Tile) {
-        let ([width, _], [unit, _]) = (self.frame.size, self.frame.unit_size());
-        let (channels, len, merged) = (self.frame.components.len(), BLOCKS * unit, unit / 8);
+        let ([width, _], [mcu, _]) = (self.frame.size, self.mcu_size);
+        let (channels, len, merged) = (self.frame.components.len(), BLOCKS * mcu, mcu / 8);
         let (mut padded, mut sums) = ([[0; 3]; TILE_WIDTH], [[0; TILE_WIDTH]; 2]);
         let [luma, chroma @ ..] = &mut tile.planes;
         let mut rows = rows.chunks_exact(width * channels).map(|row| &row[left * channels..]);
         let mut row: &[u8] = &[];
-        for (nth, luma) in luma[..unit].iter_mut().enumerate() {
+        for (nth, luma) in luma[..mcu].iter_mut().enumerate() {
             row = rows.next().unwrap_or(row);
             if channels == 1 {
                 pad(row, &mut luma[..len]);
@@ -90,14 +87,14 @@ impl<'a> Encoder<'a> {
 
     #[inline(always)]
     fn transform<S: Simd>(&self, simd: S, tile: &mut Tile) {
-        let mut groups = tile.groups.0.iter_mut().zip(&mut tile.used);
+        let mut groups = tile.groups.0.iter_mut().zip(&mut tile.nonzero);
         for ((component, plane), reciprocals) in
             self.frame.components.iter().zip(&tile.planes).zip(&self.reciprocals)
         {
-            let [across, down] = component.blocks;
-            for (nth, (group, used)) in groups.by_ref().take(across * down).enumerate() {
+            let [across, down] = component.sampling;
+            for (nth, (group, nonzero)) in groups.by_ref().take(across * down).enumerate() {
                 let rows = &plane[nth / across * 8..].as_flattened()[nth % across * 8 * BLOCKS..];
-                *used = dct::forward(simd, rows, TILE_WIDTH, reciprocals, group);
+                *nonzero = dct::forward(simd, rows, TILE_WIDTH, reciprocals, group);
             }
         }
     }

@@ -1,135 +1,147 @@
-//! The header of a plain JPEG: grey or YCbCr in one sequential scan, with chroma at most halved.
+//! The frame header (SOF): the picture's size and components, and the geometry that follows from them.
 
-use super::groups::MOST_BLOCKS;
-use super::huffman::Code;
-use super::{ADOBE, CODES, EXTENDED_FRAME, FRAME, RESTART_INTERVAL, STEPS, Segment, is_frame};
+use anyhow::{Result, ensure};
+
+use super::marker::{APP0, APP14, JFIF_START, SOF0, SOF1, SOF2, SOF9, Segment, is_sof, nibbles};
+use crate::problem::{damaged, problem};
+
+pub(super) const MOST_COMPONENTS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ColourSpace {
+    Grey,
+    YCbCr,
+    Rgb,
+    Cmyk,
+    /// CMYK whose first three inks are coded as YCbCr.
+    Ycck,
+}
 
 pub(super) struct Component {
-    /// Its blocks in a unit, across and down.
-    pub blocks: [usize; 2],
-    /// What its coefficients were divided by.
-    pub steps: [u16; 64],
-    /// An index into the frame's codes.
-    pub codes: usize,
+    /// What scans call it.
+    pub id: u8,
+    /// Its sampling factors: its blocks in an MCU, across and down.
+    pub sampling: [usize; 2],
+    /// The number of its quantisation table.
+    pub table: usize,
+}
+
+impl Component {
+    pub(super) fn mcu_blocks(&self) -> usize {
+        self.sampling[0] * self.sampling[1]
+    }
 }
 
 pub(super) struct Frame {
     /// Width and height.
     pub size: [usize; 2],
     pub components: Vec<Component>,
-    pub codes: Vec<[Code; 2]>,
-    /// The units from one restart marker to the next.
-    pub interval: Option<usize>,
+    pub colour_space: ColourSpace,
+    pub is_progressive: bool,
 }
 
 impl Frame {
-    /// None for any other kind of JPEG, and for a header that is not sound.
-    pub(super) fn parse(segments: &[Segment]) -> Option<Self> {
-        let tables = Tables::parse(segments)?;
-        let mut frames = segments.iter().filter(|(marker, _)| is_frame(*marker));
-        let (Some(&(FRAME | EXTENDED_FRAME, frame)), None) = (frames.next(), frames.next()) else {
-            return None;
-        };
-        let ((header, described), (_, scan)) = (frame.split_first_chunk::<6>()?, segments.last()?);
-        let count = usize::from(header[5]);
-        if [described.len(), scan.len()] != [3 * count, 4 + 2 * count] || scan[0] != header[5] {
-            return None;
-        }
-        let (described, scanned) = (described.as_chunks::<3>().0, scan[1..=2 * count].as_chunks::<2>().0);
-        let names = || described.iter().map(|&[name, ..]| name);
-        let is_ycbcr = count == 3 && !is_rgb(segments) && !names().eq(*b"RGB");
-        if !(count == 1 || is_ycbcr) || !names().eq(scanned.iter().map(|&[name, _]| name)) {
-            return None;
-        }
-        let (mut components, mut codes) = (Vec::new(), Vec::new());
-        for (nth, (&[_, factors, table], &[_, choice])) in described.iter().zip(scanned).enumerate() {
-            if nth == 0 || choice != scanned[nth - 1][1] {
-                codes.push(tables.codes(choice)?);
-            }
+    pub(super) fn parse(segments: &[Segment]) -> Result<Self> {
+        let mut headers = segments.iter().filter(|(marker, _)| is_sof(*marker));
+        let &(marker, content) = headers.next().ok_or_else(|| damaged("it has no frame header"))?;
+        ensure!(headers.next().is_none(), damaged("it has two frame headers"));
+        let (&[bits, height_high, height_low, width_high, width_low, count], described) =
+            content.split_first_chunk().ok_or_else(invalid)?;
+        check_kind(marker, bits)?;
+        ensure!(count > 0 && described.len() == 3 * usize::from(count), invalid());
+        let size = [[width_high, width_low], [height_high, height_low]].map(|n| u16::from_be_bytes(n).into());
+        ensure!(!size.contains(&0), damaged("it has no size"));
+
+        let component = |&[id, factors, table]: &[u8; 3]| {
             // A lone component is coded block by block, whatever its sampling factors.
-            let blocks = if count == 1 { [1, 1] } else { [factors >> 4, factors & 15].map(usize::from) };
-            let steps = (*tables.steps.get(usize::from(table))?)?;
-            components.push(Component { blocks, steps, codes: codes.len() - 1 });
-        }
-        let luma = components[0].blocks;
-        let fits =
-            |other: &Component| (0..2).all(|axis| (1..=luma[axis].min(2)).contains(&other.blocks[axis]));
-        let is_sampled = components.iter().all(fits);
-        let size = [number(&header[3..5]), number(&header[1..3])];
-        let parsed = Self { size, components, codes, interval: tables.interval };
-        (is_sampled && parsed.unit_blocks() <= MOST_BLOCKS && !size.contains(&0)).then_some(parsed)
+            let sampling = if count == 1 { [1, 1] } else { nibbles(factors).map(usize::from) };
+            Component { id, sampling, table: table.into() }
+        };
+        let components: Vec<_> = described.as_chunks().0.iter().map(component).collect();
+        let colour_space = colour_space(&components, segments)?;
+        let frame = Self { size, components, colour_space, is_progressive: marker == SOF2 };
+        frame.check_sampling().map(|()| frame)
     }
 
-    pub(super) fn unit_blocks(&self) -> usize {
-        self.components.iter().map(|component| component.blocks[0] * component.blocks[1]).sum()
-    }
-
-    /// The width and height of a unit: the blocks of every component for one patch of the picture.
-    pub(super) fn unit_size(&self) -> [usize; 2] {
-        self.components[0].blocks.map(|blocks| 8 * blocks)
-    }
-
-    /// The units across and down.
-    pub(super) fn units(&self) -> [usize; 2] {
-        [0, 1].map(|axis| self.size[axis].div_ceil(self.unit_size()[axis]))
-    }
-
-    /// Every so many rows of units start at a restart marker.
-    pub(super) fn restart_rows(&self) -> Option<usize> {
-        let interval = self.interval?;
-        (1..).find(|rows| (rows * self.units()[0]).is_multiple_of(interval))
-    }
-}
-
-/// What a frame can refer to.
-#[derive(Default)]
-struct Tables {
-    steps: [Option<[u16; 64]>; 4],
-    /// For means, and for the other coefficients.
-    codes: [[Option<Code>; 4]; 2],
-    interval: Option<usize>,
-}
-
-impl Tables {
-    fn parse(segments: &[Segment]) -> Option<Self> {
-        let mut tables = Self::default();
-        for &(marker, mut content) in segments {
-            if marker == RESTART_INTERVAL {
-                tables.interval = Some(number(content.get(..2)?)).filter(|&units| units > 0);
-            }
-            while let (STEPS | CODES, Some(&name)) = (marker, content.split_off_first()) {
-                let [kind, index] = [name >> 4, name & 15].map(usize::from);
-                if marker == STEPS {
-                    let size = kind + 1;
-                    let steps = content.split_off(..64 * size).filter(|_| size <= 2)?;
-                    *tables.steps.get_mut(index)? =
-                        Some(std::array::from_fn(|nth| number(&steps[nth * size..][..size]) as u16));
-                } else {
-                    let counts: [u8; 16] = content.split_off(..16)?.try_into().ok()?;
-                    let symbols = content.split_off(..counts.map(usize::from).iter().sum())?.to_vec();
-                    *tables.codes.get_mut(kind)?.get_mut(index)? =
-                        Some(Code { counts, symbols }).filter(Code::is_valid);
-                }
+    fn check_sampling(&self) -> Result<()> {
+        for component in &self.components {
+            for (factor, most) in component.sampling.into_iter().zip(self.most_sampling()) {
+                ensure!((1..=4).contains(&factor), invalid());
+                ensure!(most.is_multiple_of(factor), unread("subsampled by a fraction"));
             }
         }
-        Some(tables)
+        Ok(())
     }
 
-    /// Each half of `choice` picks a code.
-    fn codes(&self, choice: u8) -> Option<[Code; 2]> {
-        let pick = |kind: usize, index: u8| self.codes[kind].get(usize::from(index))?.clone();
-        let mean = pick(0, choice >> 4).filter(|code| code.symbols.iter().all(|&size| size < 16))?;
-        Some([mean, pick(1, choice & 15)?])
+    fn most_sampling(&self) -> [usize; 2] {
+        let most = |axis: usize| self.components.iter().map(|component| component.sampling[axis]).max();
+        [0, 1].map(|axis| most(axis).unwrap_or(1))
+    }
+
+    /// The blocks in an MCU of all components.
+    pub(super) fn mcu_blocks(&self) -> usize {
+        self.components.iter().map(Component::mcu_blocks).sum()
+    }
+
+    /// The width and height of such an MCU, in pixels.
+    pub(super) fn mcu_size(&self) -> [usize; 2] {
+        self.most_sampling().map(|blocks| 8 * blocks)
+    }
+
+    /// The MCUs across and down.
+    pub(super) fn mcus(&self) -> [usize; 2] {
+        let mcu_size = self.mcu_size();
+        [0, 1].map(|axis| self.size[axis].div_ceil(mcu_size[axis]))
+    }
+
+    /// The width and height that a block of `component` covers, in pixels.
+    pub(super) fn block_size(&self, component: &Component) -> [usize; 2] {
+        let mcu_size = self.mcu_size();
+        [0, 1].map(|axis| mcu_size[axis] / component.sampling[axis])
+    }
+
+    /// The blocks of `component` that reach into the picture, across and down.
+    pub(super) fn blocks(&self, component: &Component) -> [usize; 2] {
+        let block_size = self.block_size(component);
+        [0, 1].map(|axis| self.size[axis].div_ceil(block_size[axis]))
     }
 }
 
-fn number(bytes: &[u8]) -> usize {
-    bytes.iter().fold(0, |number, &byte| number << 8 | usize::from(byte))
+fn check_kind(marker: u8, bits: u8) -> Result<()> {
+    match marker {
+        _ if bits != 8 => Err(unread(&format!("{bits}-bit"))),
+        SOF0 | SOF1 | SOF2 => Ok(()),
+        // Arithmetic coding reads missing data as zeros, so damage would go unnoticed.
+        SOF9.. => Err(unread("arithmetic-coded")),
+        _ => Err(unread("lossless or hierarchical")),
+    }
 }
 
-/// Adobe's segment can say that there is no colour transform.
-fn is_rgb(segments: &[Segment]) -> bool {
-    segments.iter().any(|&(marker, content)| {
-        marker == ADOBE && content.starts_with(b"Adobe") && content.get(11) == Some(&0)
+/// T.81 leaves the colour space open. This is how libjpeg tells it.
+fn colour_space(components: &[Component], segments: &[Segment]) -> Result<ColourSpace> {
+    /// Where Adobe's segment has its colour transform. 0 is none.
+    const TRANSFORM_AT: usize = 11;
+    let find = |wanted: u8, start: &[u8]| {
+        segments.iter().rfind(|(marker, content)| *marker == wanted && content.starts_with(start))
+    };
+    let transform = find(APP14, b"Adobe").and_then(|(_, content)| content.get(TRANSFORM_AT));
+    let is_named_rgb = components.iter().map(|component| component.id).eq(*b"RGB");
+    Ok(match (components.len(), transform) {
+        (1, _) => ColourSpace::Grey,
+        (3, _) if find(APP0, JFIF_START).is_some() => ColourSpace::YCbCr,
+        (3, Some(0)) => ColourSpace::Rgb,
+        (3, None) if is_named_rgb => ColourSpace::Rgb,
+        (3, _) => ColourSpace::YCbCr,
+        (4, None | Some(0)) => ColourSpace::Cmyk,
+        (4, _) => ColourSpace::Ycck,
+        (count, _) => return Err(unread(&format!("{count} channels"))),
     })
+}
+
+fn invalid() -> anyhow::Error {
+    damaged("its frame header is not valid")
+}
+
+pub(super) fn unread(variant: &str) -> anyhow::Error {
+    problem!("it is a JPEG variant that upsamp does not read: {variant}"; "convert it first, for example with jpegtran or ImageMagick")
 }

@@ -1,13 +1,13 @@
-//! Where the coefficients of sixteen units lie between their bits and their samples.
+//! Where the coefficients of sixteen MCUs lie between their bits and their samples.
 
 use super::dct::{BLOCKS, Group};
 use super::frame::{Component, Frame};
 
-/// A unit of a plain JPEG has at most this many blocks.
+/// The blocks of an MCU that there is room for. A power of two makes `Groups::at` cheap.
 pub(super) const MOST_BLOCKS: usize = 8;
 pub(super) const MOST_SLOTS: usize = MOST_BLOCKS * BLOCKS;
 
-/// Sixteen units side by side fill one group for each block of a unit. The groups are in the order
+/// Sixteen MCUs side by side fill one group for each block of an MCU. The groups are in the order
 /// of the components, and then of the picture.
 #[repr(align(64))]
 pub(super) struct Groups(pub [Group; MOST_BLOCKS]);
@@ -39,20 +39,18 @@ pub(super) fn start_of(block: u8) -> u16 {
     u16::from(block / BLOCKS as u8) * (64 * BLOCKS) as u16 + u16::from(block % BLOCKS as u8)
 }
 
-impl Frame {
-    /// The blocks of sixteen units, in the order of the file.
-    pub(super) fn slots(&self) -> Vec<Slot> {
-        let mut slots = Vec::new();
-        for unit in 0..BLOCKS {
-            let mut first_group = 0;
-            for (component, &Component { blocks: [across, down], .. }) in (0..).zip(&self.components) {
-                slots.extend((0..across * down).map(|block| {
-                    let nth = (block / across * BLOCKS + unit) * across + block % across;
-                    Slot { block: (first_group * BLOCKS + nth) as u8, component }
-                }));
-                first_group += across * down;
-            }
+/// The blocks of sixteen MCUs, in the order of the file.
+pub(super) fn slots(frame: &Frame) -> Vec<Slot> {
+    let mut slots = Vec::new();
+    for mcu in 0..BLOCKS {
+        let mut first_group = 0;
+        for (component, &Component { sampling: [across, down], .. }) in (0..).zip(&frame.components) {
+            slots.extend((0..across * down).map(|block| {
+                let nth = (block / across * BLOCKS + mcu) * across + block % across;
+                Slot { block: (first_group * BLOCKS + nth) as u8, component }
+            }));
+            first_group += across * down;
         }
-        slots
     }
+    slots
 }

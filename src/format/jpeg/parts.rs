@@ -1,12 +1,13 @@
-//! Streams a plain JPEG in parts, on several threads where restart markers allow it. Many cameras
+//! Streams a JPEG in parts, on several threads where restart markers allow it. Many cameras
 //! write them. The coding starts afresh at each, so a thread can pass over the others' parts.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 
 use anyhow::Result;
 
-use super::decode::{Decoder, Plain};
+use super::decode::{DecodePlan, Decoder};
 use crate::format::Data;
 use crate::format::stream::PIECE_BYTES;
 use crate::memory::Buffer;
@@ -14,7 +15,7 @@ use crate::problem::catching_panics;
 
 /// A thread's part covers at least this many of the file's pixels, which outweighs handing it over.
 const PART_PIXELS: usize = 1 << 18;
-/// A part that overlaps the next, by one row of units, has at least this many.
+/// A part that overlaps the next, by one row of MCUs, has at least this many.
 const OVERLAPPING_ROWS: usize = 12;
 /// The parts under way cover at most this many pixels in all.
 const WORKING_PIXELS: usize = 8 << 20;
@@ -22,23 +23,23 @@ const WORKING_PIXELS: usize = 8 << 20;
 const MOST_THREADS: usize = 16;
 
 /// The rows of a part and the number of threads, if more than one are worth it.
-pub(super) fn shared(plain: &Plain) -> Option<(usize, usize)> {
-    let row_pixels = plain.frame.size[0] * plain.frame.unit_size()[1];
-    let least = PART_PIXELS.div_ceil(row_pixels).max(usize::from(plain.overlaps()) * OVERLAPPING_ROWS);
-    let rows = least.next_multiple_of(plain.frame.restart_rows()?);
-    let most = (plain.frame.units()[1] / rows).min(WORKING_PIXELS / (rows * row_pixels)).min(MOST_THREADS);
+pub(super) fn shared(plan: &DecodePlan) -> Option<(usize, usize)> {
+    let row_pixels = plan.frame.size[0] * plan.frame.mcu_size()[1];
+    let least = PART_PIXELS.div_ceil(row_pixels).max(usize::from(plan.overlaps()) * OVERLAPPING_ROWS);
+    let rows = least.next_multiple_of(plan.restart_rows()?);
+    let most = (plan.frame.mcus()[1] / rows).min(WORKING_PIXELS / (rows * row_pixels)).min(MOST_THREADS);
     (most > 1)
-        .then(|| (rows * plain.unit_rows(), rayon::current_num_threads().min(most)))
+        .then(|| (rows * plan.mcu_height(), rayon::current_num_threads().min(most)))
         .filter(|found| found.1 > 1)
 }
 
 /// `alone` allows more threads.
-pub(super) fn stream(plain: Plain, alone: bool) -> Data {
-    let [width, height] = plain.size();
-    let piece_rows = PIECE_BYTES.div_ceil(width * plain.frame.components.len());
-    let (rows, threads) = alone.then(|| shared(&plain)).flatten().unwrap_or((piece_rows, 1));
+pub(super) fn stream(plan: Arc<DecodePlan>, alone: bool) -> Data {
+    let [width, height] = plan.size();
+    let piece_rows = PIECE_BYTES.div_ceil(width * plan.frame.components.len());
+    let (rows, threads) = alone.then(|| shared(&plan)).flatten().unwrap_or((piece_rows, 1));
     // The first row below a marker may need chroma from above it, so it goes with the part above.
-    let lag = usize::from(plain.overlaps());
+    let lag = usize::from(plan.overlaps());
     let edge = move |part: usize| if part == 0 { 0 } else { height.min(part * rows + lag) };
     let parts = (0..).map(move |part| edge(part)..edge(part + 1)).take_while(|rows| !rows.is_empty());
     let (mut decoder, mut helpers) = (None, Vec::new());
@@ -46,21 +47,26 @@ pub(super) fn stream(plain: Plain, alone: bool) -> Data {
     Data::stream(move |piece| {
         while helpers.len() + 1 < threads {
             helpers
-                .push(Helper::start(plain.clone(), parts.clone().skip(helpers.len() + 1).step_by(threads))?);
+                .push(Helper::start(plan.clone(), parts.clone().skip(helpers.len() + 1).step_by(threads))?);
         }
         match turns.next() {
             None => Ok(false),
-            Some((rows, 0)) => read(&plain, &mut decoder, rows, piece).map(|()| true),
+            Some((rows, 0)) => read(&plan, &mut decoder, rows, piece).map(|()| true),
             Some((_, turn)) => helpers[turn - 1].swap(piece).map(|()| true),
         }
     })
 }
 
 /// The decoder starts only when pixels are wanted, since a file is often opened for its header alone.
-fn read(plain: &Plain, decoder: &mut Option<Decoder>, rows: Range<usize>, pixels: &mut Buffer) -> Result<()> {
+fn read(
+    plan: &Arc<DecodePlan>,
+    decoder: &mut Option<Decoder>,
+    rows: Range<usize>,
+    pixels: &mut Buffer,
+) -> Result<()> {
     match decoder {
         Some(decoder) => decoder,
-        None => decoder.insert(Decoder::new(plain)?),
+        None => decoder.insert(Decoder::new(plan)?),
     }
     .read(rows, pixels)
 }
@@ -73,13 +79,16 @@ struct Helper {
 }
 
 impl Helper {
-    fn start(plain: Plain, mut parts: impl Iterator<Item = Range<usize>> + Send + 'static) -> Result<Self> {
+    fn start(
+        plan: Arc<DecodePlan>,
+        mut parts: impl Iterator<Item = Range<usize>> + Send + 'static,
+    ) -> Result<Self> {
         let ((to_reader, decoded), (spare, spares)) = (sync_channel(1), channel());
         std::thread::Builder::new().spawn(move || {
             let mut decoder = None;
             parts.try_for_each(|rows| {
                 let mut pixels = spares.try_recv().unwrap_or_default();
-                let read = catching_panics(|| read(&plain, &mut decoder, rows, &mut pixels));
+                let read = catching_panics(|| read(&plan, &mut decoder, rows, &mut pixels));
                 let is_sound = read.is_ok();
                 to_reader.send(read.map(|()| pixels)).ok().filter(|()| is_sound)
             })

@@ -1,138 +1,133 @@
-//! The bits of a scan, read from the file a window at a time.
-//!
-//! A byte 0xff starts a marker, so one that is data has a 0 after it. Those zeros are dropped
-//! here, which leaves no special case for the code that reads the bits.
+//! The scan header (SOS): which bits of which coefficients a scan holds, and the tables that code them.
 
-use std::io::{BufRead, BufReader, Seek};
+use anyhow::{Result, ensure};
 
-use anyhow::Result;
-
-use super::{END, RESTART, SCAN, START};
-use crate::format::Input;
-use crate::format::input::read_error;
+use super::dct::QuantisationTable;
+use super::frame::Frame;
+use super::huffman::HuffmanTable;
+use super::marker::{Segment, nibbles};
+use super::tables::{AC, DC, Tables};
 use crate::problem::damaged;
 
-const WINDOW_BYTES: usize = 16 << 10;
-type Window = [u8; WINDOW_BYTES + 8];
+/// An MCU has at most this many blocks (T.81, B.2.3).
+pub(super) const MOST_MCU_BLOCKS: usize = 10;
+/// The highest bit at which a progressive scan may stop (T.81, table B.3).
+const HIGHEST_LOW_BIT: u8 = 13;
 
+/// What a scan holds of each block. All but the first are progressive (T.81, annex G).
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pass {
+    /// All of it.
+    Sequential,
+    /// The upper bits of the DC coefficient.
+    DcFirst,
+    /// One more bit of that.
+    DcRefinement,
+    /// The upper bits of a band of AC coefficients.
+    AcFirst,
+    /// One more bit of those.
+    AcRefinement,
+}
+
+#[derive(Clone)]
+pub(super) struct ScanComponent {
+    /// Its place among the frame's components.
+    pub index: usize,
+    pub quantisation: QuantisationTable,
+    /// For DC and for AC, where the pass uses them.
+    pub huffman: [Option<HuffmanTable>; 2],
+}
+
+#[derive(Clone)]
 pub(super) struct Scan {
-    file: BufReader<Input>,
-    window: Box<Window>,
-    len: usize,
-    /// In bits.
-    position: usize,
-    /// The marker that follows the window, if one does.
-    marker: Option<u8>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Bits<'a> {
-    window: &'a Window,
-    position: usize,
-    limit: usize,
-}
-
-impl Bits<'_> {
-    /// Whether `peek` gives bits of the scan, as far as it has any.
-    #[inline(always)]
-    pub(super) fn is_ready(&self) -> bool {
-        // The second bound never binds, but it spares `peek` its own.
-        self.position < self.limit.min(8 * WINDOW_BYTES + 1)
-    }
-
-    /// The next 57 or more bits, at the top.
-    #[inline(always)]
-    pub(super) fn peek(&self) -> u64 {
-        let bytes = self.window[self.position / 8..].first_chunk().copied();
-        u64::from_be_bytes(bytes.unwrap_or_default()) << (self.position % 8)
-    }
-
-    #[inline(always)]
-    pub(super) fn skip(&mut self, count: u8) {
-        self.position += usize::from(count);
-    }
+    pub pass: Pass,
+    pub components: Vec<ScanComponent>,
+    /// Its first and last coefficient in zigzag order: Ss and Se.
+    pub band: [usize; 2],
+    /// The lowest bit that it holds: Al.
+    pub low_bit: u8,
+    /// Its MCUs across and down. With one component, each block is an MCU.
+    pub mcus: [usize; 2],
+    pub restart_interval: Option<usize>,
+    /// Where its bits start in the file.
+    pub start: usize,
 }
 
 impl Scan {
-    pub(super) fn new(input: &Input, start: usize) -> Result<Self> {
-        let mut file = input.buffered();
-        file.seek_relative(start as i64)?;
-        Ok(Self { file, window: Box::new([0; _]), len: 0, position: 0, marker: None })
+    /// Reads the SOS that ends `segments`, and adds what the others define to `tables`.
+    pub(super) fn parse(
+        segments: &[Segment],
+        start: usize,
+        frame: &Frame,
+        tables: &mut Tables,
+    ) -> Result<Self> {
+        tables.define(segments)?;
+        let Some(&(_, &[count, ref selectors @ .., first, last, bits])) = segments.last() else {
+            return Err(invalid());
+        };
+        ensure!(count > 0 && selectors.len() == 2 * usize::from(count), invalid());
+        let (pass, band, low_bit) = if frame.is_progressive {
+            let pass = progressive_pass([first, last], nibbles(bits), count).ok_or_else(invalid)?;
+            (pass, [first, last].map(usize::from), nibbles(bits)[1])
+        } else {
+            // Some cameras leave these fields at 0.
+            (Pass::Sequential, [0, 63], 0)
+        };
+        let components = components(selectors.as_chunks().0, pass, frame, tables)?;
+        let mcus = match &components[..] {
+            [only] => frame.blocks(&frame.components[only.index]),
+            _ => frame.mcus(),
+        };
+        let blocks = components.iter().map(|component| frame.components[component.index].mcu_blocks());
+        ensure!(count == 1 || blocks.sum::<usize>() <= MOST_MCU_BLOCKS, invalid());
+        Ok(Self { pass, components, band, low_bit, mcus, restart_interval: tables.restart_interval, start })
     }
+}
 
-    /// Lets `read` take some of the bits before the next marker.
-    pub(super) fn take<T>(&mut self, read: impl FnOnce(&mut Bits) -> T) -> Result<T> {
-        const PEEKED_BYTES: usize = 8;
-        if self.position / 8 + PEEKED_BYTES >= self.len && self.marker.is_none() {
-            self.refill()?;
-        }
-        let limit = if self.marker.is_some() { 8 * self.len + 1 } else { 8 * (self.len - PEEKED_BYTES) };
-        let mut bits = Bits { window: &self.window, position: self.position, limit };
-        let found = read(&mut bits);
-        self.position = bits.position;
-        if self.position > 8 * self.len { Err(damaged("its pixels end too early")) } else { Ok(found) }
+/// None if the fields contradict each other. `high_bit` is where the last scan of the band stopped, or 0.
+fn progressive_pass(band: [u8; 2], [high_bit, low_bit]: [u8; 2], components: u8) -> Option<Pass> {
+    let is_first = high_bit == 0;
+    if low_bit > HIGHEST_LOW_BIT || !(is_first || high_bit == low_bit + 1) {
+        return None;
     }
+    match band {
+        [0, 0] => Some(if is_first { Pass::DcFirst } else { Pass::DcRefinement }),
+        [first @ 1..64, last @ 1..64] if first <= last && components == 1 => {
+            Some(if is_first { Pass::AcFirst } else { Pass::AcRefinement })
+        }
+        _ => None,
+    }
+}
 
-    fn refill(&mut self) -> Result<()> {
-        self.window.copy_within(self.position / 8..self.len, 0);
-        (self.len, self.position) = (self.len - self.position / 8, self.position % 8);
-        while self.len < WINDOW_BYTES && self.marker.is_none() {
-            let read = self.file.fill_buf().map_err(read_error)?;
-            let read = &read[..read.len().min(WINDOW_BYTES - self.len)];
-            let count = memchr::memchr(0xff, read).map_or(read.len(), |at| at + 1);
-            self.window[self.len..][..count].copy_from_slice(&read[..count]);
-            let mut last = *read[..count].last().ok_or_else(|| damaged("it ends too early"))?;
-            self.file.consume(count);
-            self.len += count;
-            if last == 0xff {
-                while last == 0xff {
-                    last = self.byte()?;
-                }
-                self.marker = (last != 0).then_some(last);
-                self.len -= usize::from(last != 0);
-            }
-        }
-        Ok(())
+/// Each selector is the id of a component, and the numbers of its two Huffman tables.
+fn components(
+    selectors: &[[u8; 2]],
+    pass: Pass,
+    frame: &Frame,
+    tables: &Tables,
+) -> Result<Vec<ScanComponent>> {
+    let uses = |class: usize| match pass {
+        Pass::Sequential => true,
+        Pass::DcFirst => class == DC,
+        Pass::DcRefinement => false,
+        Pass::AcFirst | Pass::AcRefinement => class == AC,
+    };
+    let mut found: Vec<ScanComponent> = Vec::new();
+    for &[id, numbers] in selectors {
+        // Some encoders give all components one id.
+        let mut unused =
+            (0..frame.components.len()).filter(|&nth| found.iter().all(|used| used.index != nth));
+        let index = unused.find(|&nth| frame.components[nth].id == id).ok_or_else(invalid)?;
+        let table = |class: usize| uses(class).then(|| tables.huffman(class, nibbles(numbers)[class].into()));
+        found.push(ScanComponent {
+            index,
+            quantisation: tables.quantisation(frame.components[index].table)?,
+            huffman: [table(DC).transpose()?, table(AC).transpose()?],
+        });
     }
+    Ok(found)
+}
 
-    fn byte(&mut self) -> Result<u8> {
-        let mut byte = [0];
-        std::io::Read::read_exact(&mut self.file, &mut byte).map_err(read_error)?;
-        Ok(byte[0])
-    }
-
-    /// Passes the next marker, and any bytes before it: some cameras leave a few.
-    fn next_marker(&mut self) -> Result<u8> {
-        loop {
-            (self.len, self.position) = (0, 0);
-            match self.marker.take() {
-                Some(marker) => return Ok(marker),
-                None => self.refill()?,
-            }
-        }
-    }
-
-    pub(super) fn restart(&mut self) -> Result<()> {
-        match self.next_marker()? & !7 {
-            RESTART => Ok(()),
-            _ => Err(damaged("a restart marker is missing")),
-        }
-    }
-
-    /// Checks that the picture ends after its last unit.
-    pub(super) fn finish(&mut self) -> Result<()> {
-        let mut marker = self.next_marker()?;
-        if marker & !7 == RESTART && self.refill().map(|()| self.len == 0)? {
-            marker = self.next_marker()?;
-        }
-        while marker != END {
-            if marker < 0xc0 || marker & !7 == RESTART || [START, SCAN].contains(&marker) {
-                return Err(damaged("it has more pixels than its header says"));
-            }
-            let len = u16::from_be_bytes([self.byte()?, self.byte()?]);
-            Seek::seek_relative(&mut self.file, len.saturating_sub(2).into())?;
-            marker = self.next_marker()?;
-        }
-        Ok(())
-    }
+fn invalid() -> anyhow::Error {
+    damaged("a scan header is not valid")
 }

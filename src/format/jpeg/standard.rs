@@ -1,9 +1,9 @@
 //! The example tables of ITU-T T.81, annex K, for luma and for chroma. Nearly every encoder uses them.
 
-use super::dct::ZIGZAG;
-use super::huffman::Code;
+use super::dct::{QuantisationTable, ZIGZAG};
+use super::huffman::HuffmanTable;
 
-const STEPS: [[[u8; 8]; 8]; 2] = [
+const QUANTISATION: [[[u8; 8]; 8]; 2] = [
     [
         [16, 11, 10, 16, 24, 40, 51, 61],
         [12, 12, 14, 19, 26, 58, 60, 55],
@@ -26,11 +26,11 @@ const STEPS: [[[u8; 8]; 8]; 2] = [
     ],
 ];
 
-const MEAN_COUNTS: [[u8; 16]; 2] =
+const DC_COUNTS: [[u8; 16]; 2] =
     [[0, 1, 5, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0], [0, 3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0]];
-const REST_COUNTS: [[u8; 16]; 2] =
+const AC_COUNTS: [[u8; 16]; 2] =
     [[0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125], [0, 2, 1, 2, 4, 4, 3, 4, 7, 5, 4, 4, 0, 1, 2, 119]];
-/// The symbols whose words are shorter than 16 bits. The others follow in rising order.
+/// The AC symbols whose codes are shorter than 16 bits. The others follow in rising order.
 const COMMON: [&[u8]; 2] = [
     &[
         0x01, 0x02, 0x03, 0x00, 0x04, 0x11, 0x05, 0x12, 0x21, 0x31, 0x41, 0x06, 0x13, 0x51, 0x61, 0x07, 0x22,
@@ -44,23 +44,28 @@ const COMMON: [&[u8]; 2] = [
     ],
 ];
 
-/// The steps of `table`, in the order of the file, scaled to a `quality` of 1 to 100 as libjpeg does.
-pub(super) fn steps(table: usize, quality: u8) -> [u16; 64] {
+/// With 8-bit samples, a change of DC takes at most 11 bits and an AC coefficient 10 (T.81, F.1.2).
+const LARGEST_DC_SIZE: u8 = 11;
+const LARGEST_AC_SIZE: u8 = 10;
+
+/// The table for luma (0) or chroma (1), scaled to a `quality` of 1 to 100 as libjpeg does.
+pub(super) fn quantisation_table(number: usize, quality: u8) -> QuantisationTable {
     let quality = u32::from(quality.clamp(1, 100));
     let percent = if quality < 50 { 5000 / quality } else { 200 - 2 * quality };
-    let mut steps = [0; 64];
-    for (&place, &step) in ZIGZAG.as_flattened().iter().zip(STEPS[table].as_flattened()) {
-        steps[place] = ((u32::from(step) * percent + 50) / 100).clamp(1, 255) as u16;
+    let mut table = [0; 64];
+    for (&place, &divisor) in ZIGZAG.as_flattened().iter().zip(QUANTISATION[number].as_flattened()) {
+        table[place] = ((u32::from(divisor) * percent + 50) / 100).clamp(1, 255) as u16;
     }
-    steps
+    table
 }
 
-/// The codes of `table`, for a block's mean and for its other coefficients.
-pub(super) fn codes(table: usize) -> [Code; 2] {
-    let rare =
-        (0..=u8::MAX).filter(|symbol| (1..=10).contains(&(symbol & 15)) && !COMMON[table].contains(symbol));
+/// The DC and the AC table for luma (0) or chroma (1).
+pub(super) fn huffman_tables(number: usize) -> [HuffmanTable; 2] {
+    let common = COMMON[number];
+    let is_rare = |symbol: &u8| (1..=LARGEST_AC_SIZE).contains(&(symbol & 15)) && !common.contains(symbol);
+    let ac_symbols = common.iter().copied().chain((0..=u8::MAX).filter(is_rare));
     [
-        Code { counts: MEAN_COUNTS[table], symbols: (0..12).collect() },
-        Code { counts: REST_COUNTS[table], symbols: COMMON[table].iter().copied().chain(rare).collect() },
+        HuffmanTable { counts: DC_COUNTS[number], symbols: (0..=LARGEST_DC_SIZE).collect() },
+        HuffmanTable { counts: AC_COUNTS[number], symbols: ac_symbols.collect() },
     ]
 }

@@ -7,74 +7,81 @@ use fearless_simd::{mask8x64, prelude::*, u8x64};
 
 use super::dct::BLOCKS;
 use super::frame::Frame;
-use super::groups::{Groups, MOST_SLOTS, Slot, start_of};
+use super::groups::{Groups, MOST_SLOTS, Slot, slots, start_of};
+use super::huffman::Codeword;
+use super::marker::nibbles;
+use super::standard;
 
 /// The listed values are coded this many at a time, and worked out in whole runs of `RUN`.
 const AT_ONCE: usize = 512;
 const RUN: usize = 64;
 /// A symbol and its value take under 4 bytes.
-const WINDOW_BYTES: usize = 4 * AT_ONCE;
+const UNSTUFFED_BYTES: usize = 4 * AT_ONCE;
 
-/// A symbol's word with room for the value after it, and the length of both.
+/// A symbol's code with room for the value after it, and the length of both.
 #[derive(Clone, Copy, Default)]
-struct Word {
+struct ShiftedCode {
     bits: u32,
     len: u32,
 }
 
+/// The sides of a table of codes. It needs 17 rows, but a power of two spares a bounds check.
+const ROWS: u16 = 32;
+const SIZES: u16 = 16;
+
 /// What the writers of one picture share.
-pub(super) struct Words {
-    /// For luma and chroma; for a block's mean, and then for a run of 0 to 15 zeros; for each size of value.
-    words: [[[Word; 16]; 32]; 2],
+pub(super) struct Codebook {
+    /// For luma and chroma; for DC, and then for AC after a run of 0 to 15 zeros; for each size of value.
+    codes: [[[ShiftedCode; SIZES as usize]; ROWS as usize]; 2],
     slots: Vec<Slot>,
     /// The blocks from this one on are chroma, in the order of `Groups`.
     first_chroma: u8,
 }
 
-impl Words {
+impl Codebook {
     pub(super) fn new(frame: &Frame) -> Self {
-        let mut words = [[[Word::default(); _]; _]; _];
-        for (words, codes) in words.iter_mut().zip(&frame.codes) {
-            for (first_row, code) in codes.iter().enumerate() {
-                for (symbol, word, len) in code.words() {
-                    let (run, size) = (usize::from(symbol >> 4), symbol & 15);
-                    words[first_row + run][usize::from(size)] =
-                        Word { bits: word << size, len: (len + size).into() };
+        let mut codes = [[[ShiftedCode::default(); _]; _]; _];
+        for (number, codes) in codes.iter_mut().enumerate() {
+            for (first_row, table) in standard::huffman_tables(number).iter().enumerate() {
+                for Codeword { symbol, code, len } in table.codewords() {
+                    let [run, size] = nibbles(symbol);
+                    codes[first_row + usize::from(run)][usize::from(size)] =
+                        ShiftedCode { bits: code << size, len: (len + size).into() };
                 }
             }
         }
-        let [across, down] = frame.components[0].blocks;
-        Self { words, slots: frame.slots(), first_chroma: (across * down * BLOCKS) as u8 }
+        Self { codes, slots: slots(frame), first_chroma: (frame.components[0].mcu_blocks() * BLOCKS) as u8 }
     }
 }
 
-pub(super) struct Writer<'a> {
-    words: &'a Words,
-    means: [i16; 3],
+pub(super) struct SymbolWriter<'a> {
+    codebook: &'a Codebook,
+    /// Each component's last DC, from which the next is coded as a change.
+    predictions: [i16; 3],
     /// The place and the block of each listed value. A 0 comes before the first place.
     places: [u8; 1 + 64 * MOST_SLOTS],
     blocks: [u8; 64 * MOST_SLOTS],
     /// The last `count` of these bits do not fill a byte yet.
     bits: u64,
     count: u32,
-    window: [u8; WINDOW_BYTES + 8],
+    unstuffed: [u8; UNSTUFFED_BYTES + 8],
     scan: Vec<u8>,
 }
 
-impl<'a> Writer<'a> {
-    pub(super) fn new(words: &'a Words) -> Self {
-        let (places, blocks, window) = ([0; _], [0; _], [0; _]);
-        Self { words, means: [0; 3], places, blocks, bits: 0, count: 0, window, scan: Vec::new() }
+impl<'a> SymbolWriter<'a> {
+    pub(super) fn new(codebook: &'a Codebook) -> Self {
+        let (places, blocks, unstuffed) = ([0; _], [0; _], [0; _]);
+        Self { codebook, predictions: [0; 3], places, blocks, bits: 0, count: 0, unstuffed, scan: Vec::new() }
     }
 
-    /// Writes the first `units` of `groups`. `used` has a bit for each coefficient that is not 0.
+    /// Writes the first `mcus` of `groups`. `nonzero` has a bit for each coefficient that is not 0.
     #[inline(always)]
-    pub(super) fn write<S: Simd>(&mut self, simd: S, groups: &mut Groups, used: &[u64], units: usize) {
-        let (slots, mut len) = (&self.words.slots, 0);
-        for &Slot { block, component } in &slots[..slots.len() / BLOCKS * units] {
-            let mean = groups.at(start_of(block).into());
-            *mean -= std::mem::replace(&mut self.means[usize::from(component)], *mean);
-            let coded = with_markers(used[usize::from(block)]);
+    pub(super) fn write<S: Simd>(&mut self, simd: S, groups: &mut Groups, nonzero: &[u64], mcus: usize) {
+        let (slots, mut len) = (&self.codebook.slots, 0);
+        for &Slot { block, component } in &slots[..slots.len() / BLOCKS * mcus] {
+            let dc = groups.at(start_of(block).into());
+            *dc -= std::mem::replace(&mut self.predictions[usize::from(component)], *dc);
+            let coded = with_zrl_and_eob(nonzero[usize::from(block)]);
             let places =
                 u8x64::from_fn(simd, |place| place as u8).compress(mask8x64::from_bitmask(simd, coded));
             places.store_slice(&mut self.places[1 + len..][..64]);
@@ -89,16 +96,16 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// For the list from `start` on: each symbol as an index into the words, and its value's bits.
+    /// For the list from `start` on: each symbol as an index into the codes, and its value's bits.
     #[inline(always)]
     fn look_up(&self, start: usize, groups: &mut Groups, symbols: &mut [u16], values: &mut [u16; AT_ONCE]) {
         let (places, blocks) = (&self.places[start..], &self.blocks[start..]);
         let listed = places.iter().zip(&places[1..]).zip(blocks);
         for ((symbol, value), ((&before, &place), &block)) in symbols.iter_mut().zip(&mut *values).zip(listed)
         {
-            *symbol = (32 * u16::from(block >= self.words.first_chroma)
+            *symbol = (ROWS * u16::from(block >= self.codebook.first_chroma)
                 + u16::from(place.saturating_sub(before)))
-                * 16;
+                * SIZES;
             *value = start_of(block) + u16::from(place) * BLOCKS as u16;
         }
         for run in values[..symbols.len()].as_chunks_mut::<8>().0 {
@@ -106,7 +113,8 @@ impl<'a> Writer<'a> {
         }
         for (symbol, value) in symbols.iter_mut().zip(values) {
             let signed = i32::from(*value as i16);
-            // The exponent of a float is a count of bits that every CPU can vectorise.
+            // The exponent of a float is a count of bits that every CPU can vectorise. It starts at
+            // bit 23, and is 127 for 1.0.
             let size = ((signed.abs() as f32).to_bits() >> 23).saturating_sub(126) % 16;
             *symbol += size as u16;
             *value = (signed + (signed >> 31)) as u16 & ((1u32 << size) - 1) as u16;
@@ -115,15 +123,15 @@ impl<'a> Writer<'a> {
 
     #[inline(always)]
     fn put(&mut self, symbols: &[u16], values: &[u16; AT_ONCE]) {
-        let words = self.words.words.as_flattened().as_flattened();
+        let codes = self.codebook.codes.as_flattened().as_flattened();
         let (mut bits, mut count, mut len) = (self.bits, self.count, 0);
         let mut put = |symbols: &[u16], values: &[u16]| {
             for (&symbol, &value) in symbols.iter().zip(values) {
-                let word = words[usize::from(symbol) % words.len()];
-                bits = bits.wrapping_shl(word.len) | u64::from(word.bits | u32::from(value));
-                count += word.len;
+                let code = codes[usize::from(symbol) % codes.len()];
+                bits = bits.wrapping_shl(code.len) | u64::from(code.bits | u32::from(value));
+                count += code.len;
             }
-            self.window[len % WINDOW_BYTES..][..8]
+            self.unstuffed[len % UNSTUFFED_BYTES..][..8]
                 .copy_from_slice(&bits.wrapping_shl(count.wrapping_neg()).to_be_bytes());
             (len, count) = (len + count as usize / 8, count % 8);
         };
@@ -136,7 +144,7 @@ impl<'a> Writer<'a> {
 
     /// A 0 after each 0xff tells it from a marker.
     fn flush(&mut self, len: usize) {
-        let (bytes, mut start) = (&self.window[..len], 0);
+        let (bytes, mut start) = (&self.unstuffed[..len], 0);
         for at in memchr::memchr_iter(0xff, bytes) {
             self.scan.extend(&bytes[start..=at]);
             self.scan.push(0);
@@ -147,17 +155,17 @@ impl<'a> Writer<'a> {
 
     /// Ones fill the last byte.
     pub(super) fn finish(&mut self) -> Vec<u8> {
-        self.window[0] = (self.bits << (8 - self.count)) as u8 | u8::MAX >> self.count;
+        self.unstuffed[0] = (self.bits << (8 - self.count)) as u8 | u8::MAX >> self.count;
         self.flush(usize::from(self.count > 0));
         std::mem::take(&mut self.scan)
     }
 }
 
-/// The coefficients that are coded: the mean, those that are `used`, and some zeros. A 0 after 15
-/// others has the symbol for a run of 16, and one right after the last value has that for the end.
+/// The coefficients that are coded: DC, those that are `nonzero`, and some zeros. A 0 after 15
+/// others has the symbol ZRL, and one right after the last value has EOB.
 #[inline(always)]
-fn with_markers(used: u64) -> u64 {
-    let mut coded = used | 1;
+fn with_zrl_and_eob(nonzero: u64) -> u64 {
+    let mut coded = nonzero | 1;
     let (up_to_last, end) = (u64::MAX >> coded.leading_zeros(), (1 << 63) >> coded.leading_zeros() << 1);
     loop {
         let within_reach = [1, 2, 4, 8].iter().fold(coded, |reach, shift| reach | reach << shift);

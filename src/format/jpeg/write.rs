@@ -4,11 +4,12 @@
 use anyhow::Result;
 
 use super::encode::Encoder;
-use super::frame::{Component, Frame};
-use super::{
-    APP0, APP1, APP2, CODES, END, FRAME, JFIF_START, PROFILE_START, RESTART, RESTART_INTERVAL, SCAN, START,
-    STEPS, XMP_START, segment_bytes, standard,
+use super::frame::{ColourSpace, Component, Frame};
+use super::marker::{
+    APP0, APP1, APP2, DHT, DQT, DRI, EOI, JFIF_START, PROFILE_START, RST0, RST7, SOF0, SOI, SOS, XMP_START,
+    segment_bytes,
 };
+use super::standard;
 use crate::format::picture::{INCHES_PER_METRE, exif};
 use crate::format::{Band, Encoding, Header, Picture, Pump, Sink};
 use crate::problem::refuse;
@@ -25,72 +26,80 @@ pub(in crate::format) fn write(
     pump: &mut dyn Pump,
 ) -> Result<()> {
     let frame = standard_frame(header, encoding);
-    let (encoder, [_, unit_height]) = (Encoder::new(&frame, simd::level()), frame.unit_size());
+    let quality = encoding.quality.unwrap_or(DEFAULT_QUALITY);
+    let (encoder, [_, mcu_height]) = (Encoder::new(&frame, quality, simd::level()), frame.mcu_size());
     let encode = |band: &mut Band| {
         let scan = encoder.encode(&band.samples);
         band.encoded.set_len(scan.len())?.copy_from_slice(&scan);
         Ok(())
     };
     write_metadata(header, picture, sink)?;
-    let mut restarts = (RESTART..RESTART + 8).cycle();
-    pump.pump(unit_height, &encode, &mut |band| {
+    let mut restarts = (RST0..=RST7).cycle();
+    pump.pump(mcu_height, &encode, &mut |band| {
         if band.rows.start == 0 {
-            let units = band.rows.len() / unit_height * frame.units()[0];
-            let interval = (band.rows.end < frame.size[1]).then(|| u16::try_from(units)).transpose()?;
-            sink.write_all(&frame_segments(&frame, interval))?;
+            let mcus = band.rows.len() / mcu_height * frame.mcus()[0];
+            let interval = (band.rows.end < frame.size[1]).then(|| u16::try_from(mcus)).transpose()?;
+            sink.write_all(&frame_segments(&frame, quality, interval))?;
         } else {
-            sink.write_all(&[0xff, restarts.next().unwrap_or(RESTART)])?;
+            sink.write_all(&[0xff, restarts.next().unwrap_or(RST0)])?;
         }
         Ok(sink.write_all(&band.encoded)?)
     })?;
-    Ok(sink.write_all(&[0xff, END])?)
+    Ok(sink.write_all(&[0xff, EOI])?)
 }
 
 fn standard_frame(header: &Header, encoding: Encoding) -> Frame {
     let [_, height, width] = header.lengths();
     let halves_chroma = header.channels > 1 && !encoding.full_chroma;
     let component = |nth: usize| Component {
-        blocks: if nth == 0 && halves_chroma { [2, 2] } else { [1, 1] },
-        steps: standard::steps(nth.min(1), encoding.quality.unwrap_or(DEFAULT_QUALITY)),
-        codes: nth.min(1),
+        id: nth as u8 + 1,
+        sampling: if nth == 0 && halves_chroma { [2, 2] } else { [1, 1] },
+        table: nth.min(1),
     };
     Frame {
         size: [width, height],
         components: (0..header.channels).map(component).collect(),
-        codes: (0..header.channels.min(2)).map(standard::codes).collect(),
-        interval: None,
+        colour_space: if header.channels == 1 { ColourSpace::Grey } else { ColourSpace::YCbCr },
+        is_progressive: false,
     }
 }
 
-/// The segments that describe `frame`, up to its scan. Components that share codes share steps.
-fn frame_segments(frame: &Frame, interval: Option<u16>) -> Vec<u8> {
+/// The segments that describe `frame`, up to its scan. A component's three tables have one number.
+fn frame_segments(frame: &Frame, quality: u8, restart_interval: Option<u16>) -> Vec<u8> {
+    const SAMPLE_BITS: u8 = 8;
+    /// Coefficients 0 to 63, with all of their bits.
+    const WHOLE_BLOCKS: [u8; 3] = [0, 63, 0];
     let mut segments = Vec::new();
     let mut add = |marker: u8, parts: &[&[u8]]| segments.extend(segment_bytes(marker, parts));
-    for (table, component) in (0..).zip(&frame.components[..frame.codes.len()]) {
-        add(STEPS, &[&[table], &component.steps.map(|step| step as u8)]);
+    let numbers = 0..frame.components.len().min(2);
+    for number in numbers.clone() {
+        add(
+            DQT,
+            &[&[number as u8], &standard::quantisation_table(number, quality).map(|divisor| divisor as u8)],
+        );
     }
-    let (mut described, mut scanned) = (Vec::new(), Vec::new());
-    for (name, &Component { blocks: [across, down], codes, .. }) in (1..).zip(&frame.components) {
-        described.extend([name, (across << 4 | down) as u8, codes as u8]);
-        scanned.extend([name, 0x11 * codes as u8]);
+    let (mut described, mut selectors) = (Vec::new(), Vec::new());
+    for &Component { id, sampling: [across, down], table } in &frame.components {
+        described.extend([id, (across << 4 | down) as u8, table as u8]);
+        selectors.extend([id, (table << 4 | table) as u8]);
     }
-    let ([width, height], count) =
-        (frame.size.map(|length| (length as u16).to_be_bytes()), [frame.components.len() as u8]);
-    add(FRAME, &[&[8], &height, &width, &count, &described]);
-    for (table, codes) in (0..).zip(&frame.codes) {
-        for (kind, code) in [0, 0x10].into_iter().zip(codes) {
-            add(CODES, &[&[kind | table], &code.counts, &code.symbols]);
+    let [width, height] = frame.size.map(|length| (length as u16).to_be_bytes());
+    let count = [frame.components.len() as u8];
+    add(SOF0, &[&[SAMPLE_BITS], &height, &width, &count, &described]);
+    for number in numbers {
+        for (class, table) in standard::huffman_tables(number).iter().enumerate() {
+            add(DHT, &[&[(class << 4 | number) as u8], &table.counts, &table.symbols]);
         }
     }
-    if let Some(interval) = interval {
-        add(RESTART_INTERVAL, &[&interval.to_be_bytes()]);
+    if let Some(mcus) = restart_interval {
+        add(DRI, &[&mcus.to_be_bytes()]);
     }
-    add(SCAN, &[&count, &scanned, &[0, 63, 0]]);
+    add(SOS, &[&count, &selectors, &WHOLE_BLOCKS]);
     segments
 }
 
 fn write_metadata(header: &Header, picture: &Picture, sink: Sink) -> Result<()> {
-    sink.write_all(&[0xff, START])?;
+    sink.write_all(&[0xff, SOI])?;
     let mut write = |marker: u8, parts: &[&[u8]]| {
         if parts.iter().map(|part| part.len()).sum::<usize>() > LONGEST_SEGMENT {
             refuse!("its metadata is over the 64 KiB that a JPEG segment holds"; "leave out --keep-metadata, or write .png");
@@ -104,6 +113,7 @@ fn write_metadata(header: &Header, picture: &Picture, sink: Sink) -> Result<()> 
     let density =
         picture.resolution.map_or([1, 1], |resolution| resolution.whole_density(per_inch, u16::MAX.into()));
     let [across, down] = density.map(|density| (density as u16).to_be_bytes());
+    // Version 1.1, the unit, the density, and a thumbnail of 0 by 0.
     write(APP0, &[JFIF_START, &[1, 1, per_inch.is_some().into()], &across, &down, &[0, 0]])?;
     if let Some(exif) = picture.exif_to_write(header) {
         write(APP1, &[exif::PREFIX, &exif])?;
