@@ -1,6 +1,8 @@
 //! Damaged files give an error that names them, never a panic or a partial result.
 
-use crate::harness::{Folder, text};
+use fastrand::Rng;
+
+use crate::harness::{Folder, holds, project, text};
 
 #[test]
 fn a_file_cut_anywhere_is_refused() {
@@ -90,85 +92,182 @@ fn checksums_and_headers_are_checked() {
     folder.fails("resize alone.hdr out.nii --scale 2", 1, &["alone.img", "missing"]);
 }
 
-/// `UPSAMP_FUZZ_ROUNDS` makes this a long run, and `UPSAMP_FUZZ_ONLY` picks seeds by name.
+const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+
+fn png_chunk(name: &str, content: &[u8]) -> Vec<u8> {
+    let named = [name.as_bytes(), content].concat();
+    [&(content.len() as u32).to_be_bytes()[..], &named, &crc32fast::hash(&named).to_be_bytes()].concat()
+}
+
+/// A small RGB picture with `chunk` after its header.
+fn png_with(folder: &Folder, chunk: &[u8]) -> Vec<u8> {
+    let plain = folder.read("@pictures/rgb.png");
+    let (header, rest) = plain.split_at(PNG_SIGNATURE.len() + png_chunk("IHDR", &[0; 13]).len());
+    [header, chunk, rest].concat()
+}
+
+fn zlib(bytes: &[u8]) -> Vec<u8> {
+    use sirocco::deflate::{Encoder, Flush, Level, compress_bound};
+    let mut room = vec![0; compress_bound(sirocco::Format::Zlib, bytes.len())];
+    Encoder::new(sirocco::Format::Zlib, Level::new(1))
+        .compress(bytes, &mut room, Flush::Finish)
+        .output
+        .to_vec()
+}
+
 #[test]
-fn mutated_files_are_resized_or_refused() {
-    const FILES_IN_ROUND: usize = 200;
-    let rounds = std::env::var("UPSAMP_FUZZ_ROUNDS").map_or(12, |rounds| rounds.parse().unwrap());
+fn a_png_chunk_that_fails_its_crc_is_refused_if_the_picture_depends_on_it() {
+    let folder = Folder::new();
+    for name in ["gAMA", "iCCP", "tRNS", "eXIf"] {
+        // In the name, in the content, and in the CRC.
+        for at in [5, 9, 14] {
+            let mut chunk = png_chunk(name, &[0, 0, 1, 2]);
+            chunk[at] ^= 1;
+            folder.write("bad.png", &png_with(&folder, &chunk));
+            folder.fails("resize bad.png out.png --scale 2", 1, &["'bad.png'", name, "checksum"]);
+        }
+    }
+}
+
+#[test]
+fn a_png_text_that_fails_its_crc_is_left_out() {
+    let folder = Folder::new();
+    for (flip, is_kept) in [(0, true), (1, false)] {
+        let mut chunk = png_chunk("tEXt", b"Title\0A harbour");
+        *chunk.last_mut().unwrap() ^= flip;
+        folder.write("in.png", &png_with(&folder, &chunk));
+        folder.ok("resize in.png out.png --scale 2 --keep-metadata --force");
+        assert_eq!(holds(&folder.read("out.png"), b"A harbour"), is_kept);
+    }
+}
+
+#[test]
+fn metadata_cannot_ask_for_much_more_memory_than_its_file_has_bytes() {
+    let folder = Folder::new();
+    let profile = png_chunk("iCCP", &[b"title\0\0", &zlib(&vec![0; 17 << 20])[..]].concat());
+    folder.write("bad.png", &png_with(&folder, &profile));
+    folder.fails("resize bad.png out.png --scale 2", 1, &["colour profile", "16 MiB"]);
+
+    let exif = memchr::memmem::find(&folder.read("@seeds/lossy.webp"), b"EXIF").unwrap();
+    folder.patch("@seeds/lossy.webp", "bad.webp", exif + 4, &(3u32 << 30).to_le_bytes());
+    folder.fails("resize bad.webp out.png --scale 2", 1, &["cannot hold"]);
+}
+
+/// Tiny files of every format and coding, with their names. `UPSAMP_FUZZ_ONLY` picks some by name.
+fn seeds() -> Vec<(String, Vec<u8>)> {
     let only = std::env::var("UPSAMP_FUZZ_ONLY").unwrap_or_default();
-    let maker = Folder::new();
-    maker.ok("resize @volumes/version_2.nii.gz two.nii --size 4");
-    maker.ok("resize @volumes/t1.nii.gz one.nii --size 4");
-    let names = [
-        "one.nii",
-        "two.nii",
-        "@volumes/scaled_series.nii",
-        "@volumes/big_endian.nii",
-        "@peers/x.npy",
-        "@pooling/x3d.npy",
-        "@pictures/planar_tiled.tif",
-        "@pictures/stack.tif",
-        "@pictures/palette.tif",
-        "@pictures/orientation_6.jpg",
-        "@pictures/optimised.jpg",
-        "@pictures/lossy.webp",
-    ];
-    let seeds: Vec<Vec<u8>> =
-        names.iter().filter(|name| name.contains(&only)).map(|name| maker.read(name)).collect();
-    let targets = [
-        "--format nii --scale 1.5",
-        "--format npy --size 3 --mode cubic",
-        "--format nii.gz --spacing 2",
-        "--format nii --like @volumes/reference.nii.gz",
-        "--format tif --scale 0.5 --keep-metadata",
-        "--format npy --scale 2 --mode label",
-    ];
-    let tokens: [&[u8]; 10] = [
-        b"\0\0\0\0",
-        b"\xff\xff\xff\xff",
+    let entries = std::fs::read_dir(project("fixtures/seeds")).unwrap().flatten();
+    let mut seeds: Vec<_> = entries
+        .filter_map(|entry| Some((entry.file_name().into_string().ok()?, std::fs::read(entry.path()).ok()?)))
+        .filter(|(name, _)| name.contains(&only))
+        .collect();
+    seeds.sort();
+    assert!(!seeds.is_empty());
+    seeds
+}
+
+/// Resizes `files` in one batch, as `out/0`, `out/1` and so on. Each must be resized, or be refused by name.
+/// They are variants of `seed`, and get its ending.
+fn resize_all(seed: &str, files: &[Vec<u8>], flags: &str) -> Folder {
+    let (folder, ending) = (Folder::new(), seed.split_once('.').unwrap().1);
+    for (nth, file) in files.iter().enumerate() {
+        folder.write(&format!("in/{nth}.{ending}"), file);
+    }
+    let output =
+        folder.command(&format!("resize in --out-dir out --json --limit 4MiB {flags}")).output().unwrap();
+    let (records, case) = (text(&output.stdout), format!("{seed} with {flags}"));
+    let [done, failed] =
+        ["done", "failed"].map(|status| records.matches(&format!(r#""status":"{status}""#)).count());
+    assert!(matches!(output.status.code(), Some(0 | 1)), "{case}: {:?}", output.status);
+    assert_eq!(done + failed, files.len(), "{case}");
+    assert_eq!(records.lines().find(|record| record.contains("internal check")), None, "{case}");
+    assert_eq!(folder.files().len(), files.len() + done, "{case}");
+    folder
+}
+
+#[test]
+fn a_file_cut_at_any_byte_is_refused_or_has_all_of_its_pixels() {
+    let mut wrong = Vec::new();
+    for (seed, whole) in seeds() {
+        let cuts: Vec<_> = (0..=whole.len()).map(|len| whole[..len].to_vec()).collect();
+        let folder = resize_all(&seed, &cuts, "--format npy --scale 1 --mode nearest");
+        let output = |len: usize| std::fs::read(folder.path(&format!("out/{len}.npy"))).ok();
+        let expected = output(whole.len()).unwrap_or_else(|| panic!("{seed} is refused though it is whole"));
+        let is_wrong = |len: &usize| output(*len).is_some_and(|found| found != expected);
+        wrong.extend((0..whole.len()).find(is_wrong).map(|len| format!("{seed} cut to {len} bytes")));
+    }
+    assert!(wrong.is_empty(), "other pixels come from {wrong:?}");
+}
+
+/// Overwrites `file` from `at` on with a byte, or with a value that parsers tend to trip over.
+fn mutate(file: &mut [u8], at: usize, random: &mut Rng) {
+    const NAN: [u8; 4] = f32::NAN.to_le_bytes();
+    const INFINITY: [u8; 4] = f32::INFINITY.to_le_bytes();
+    const TOKENS: [&[u8]; 10] = [
+        &[0; 4],
+        &[0xff; 4],
         b"\xff\x7f",
         b"\x01\0",
-        b"\0\0\xc0\x7f",
-        b"\0\0\x80\x7f",
+        &NAN,
+        &INFINITY,
         b"99999999999",
         b"0,",
         b"()",
         b"True ",
     ];
-    let mut random = fastrand::Rng::with_seed(1);
-    for round in 0..rounds {
-        let folder = Folder::new();
-        for file in 0..FILES_IN_ROUND {
-            let mut bytes = seeds[random.usize(..seeds.len())].clone();
-            let header = if bytes.starts_with(b"\x93NUMPY") { 80 } else { 560.min(bytes.len() - 11) };
-            for _ in 0..random.usize(1..5) {
-                let (at, byte) = (
-                    random.usize(..header),
-                    [random.u8(..), random.u8(b'0'..=b'9'), random.u8(..8)][random.usize(..3)],
-                );
-                let token = if random.bool() { &[byte] } else { tokens[random.usize(..tokens.len())] };
-                bytes[at..at + token.len()].copy_from_slice(token);
-            }
-            folder.write(&format!("in/{file}.nii"), &bytes);
+    let bytes = [random.u8(..), random.u8(b'0'..=b'9'), random.u8(..8), file[at] ^ 1 << random.u8(..8)];
+    let byte = [bytes[random.usize(..bytes.len())]];
+    let token = if random.bool() { &byte } else { TOKENS[random.usize(..TOKENS.len())] };
+    file[at..].iter_mut().zip(token).for_each(|(to, &from)| *to = from);
+}
+
+/// Gives a PNG's chunks the CRCs of what they hold, so that a mutation reaches the code behind that check.
+fn repair_crcs(file: &mut [u8]) {
+    let mut at = PNG_SIGNATURE.len();
+    while let Some(&len) = file[at..].first_chunk()
+        && let crc_at = at + 8 + u32::from_be_bytes(len) as usize
+        && crc_at + 4 <= file.len()
+    {
+        let crc = crc32fast::hash(&file[at + 4..crc_at]);
+        file[crc_at..crc_at + 4].copy_from_slice(&crc.to_be_bytes());
+        at = crc_at + 4;
+    }
+}
+
+/// `whole` with a mutation at `at`, and sometimes with a few more.
+fn mutant(whole: &[u8], at: usize, random: &mut Rng) -> Vec<u8> {
+    let mut file = whole.to_vec();
+    mutate(&mut file, at, random);
+    while random.u8(..3) == 0 {
+        mutate(&mut file, random.usize(..whole.len()), random);
+    }
+    if whole.starts_with(PNG_SIGNATURE) && random.bool() {
+        repair_crcs(&mut file);
+    }
+    file
+}
+
+/// A round mutates every byte of every seed. `UPSAMP_FUZZ_ROUNDS` makes this a long run.
+#[test]
+fn mutated_files_are_resized_or_refused() {
+    const FOR_ALL: [&str; 3] = [
+        "--format npy --size 2 --mode cubic",
+        "--format tif --scale 0.5 --keep-metadata",
+        "--format npy --scale 2 --mode label",
+    ];
+    const FOR_VOLUMES: [&str; 3] = [
+        "--format nii --scale 1.5",
+        "--format nii.gz --spacing 2",
+        "--format nii --like @volumes/reference.nii.gz",
+    ];
+    let rounds = std::env::var("UPSAMP_FUZZ_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let (seeds, mut random) = (seeds(), Rng::with_seed(1));
+    for (seed, whole) in seeds.iter().cycle().take(rounds * seeds.len()) {
+        let targets = if seed.contains(".nii") { [FOR_ALL, FOR_VOLUMES].concat() } else { FOR_ALL.to_vec() };
+        let mut files: Vec<_> = (0..whole.len()).map(|at| mutant(whole, at, &mut random)).collect();
+        random.shuffle(&mut files);
+        for (files, flags) in files.chunks(files.len().div_ceil(targets.len())).zip(targets) {
+            resize_all(seed, files, flags);
         }
-        let output = folder
-            .command(&format!(
-                "resize in --out-dir out --json --limit 20MiB {}",
-                targets[round % targets.len()]
-            ))
-            .output()
-            .unwrap();
-        let records = text(&output.stdout);
-        assert!(
-            matches!(output.status.code(), Some(0 | 1)) && records.lines().count() == FILES_IN_ROUND,
-            "round {round}: {:?}",
-            output.status
-        );
-        assert_eq!(records.lines().find(|record| record.contains("internal check")), None, "round {round}");
-        assert_eq!(
-            folder.files().len(),
-            FILES_IN_ROUND + records.matches(r#""status":"done""#).count(),
-            "round {round}"
-        );
     }
 }
