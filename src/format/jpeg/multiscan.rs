@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, dispatch};
 
 use super::bitstream::{Bits, Bitstream, badly_coded};
 use super::dct::{BLOCKS, Group};
@@ -126,7 +126,7 @@ impl ScanDecoder {
             let columns = column..self.mcus[0].min(column + self.stream.mcus_in_reach());
             let count = self
                 .stream
-                .read(|bits| dispatch!(self.level, simd => self.reader.read(simd, bits, row, columns, to)))?;
+                .read(|bits| dispatch!(self.level, _ => self.reader.read(bits, row, columns, to)))?;
             column += count;
             if self.stream.advance(count)? {
                 ensure!(self.reader.band.eob_run == 0, badly_coded());
@@ -174,9 +174,8 @@ impl McuReader {
 
     /// Reads the MCUs in `columns` while their bits are ready, and returns how many. None if they are not valid.
     #[inline(always)]
-    fn read<S: Simd>(
+    fn read(
         &mut self,
-        simd: S,
         source: &mut Bits,
         row: usize,
         columns: Range<usize>,
@@ -188,7 +187,7 @@ impl McuReader {
             let (to, mut band) = (&mut to[self.members[0].component], self.band);
             while column < columns.end && bits.is_ready() {
                 match self.pass {
-                    Pass::AcRefinement => band.refinement(simd, &mut bits, lookup, to.block(row, column))?,
+                    Pass::AcRefinement => band.refinement(&mut bits, lookup, to.block(row, column))?,
                     _ => band.first(&mut bits, lookup, to.block(row, column))?,
                 }
                 column += 1;

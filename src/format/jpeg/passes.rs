@@ -1,8 +1,6 @@
 //! Reads what each kind of progressive scan holds of one block (T.81, G.1.2). A sequential scan is the first
 //! DC pass and the first AC pass in one. Every function gives None where the bits are not valid.
 
-use fearless_simd::{mask8x64, prelude::*, u8x64};
-
 use super::bitstream::Bits;
 use super::dct::{BLOCKS, Group};
 use super::huffman::{CodeSearch, HuffmanTable, ZRL};
@@ -175,9 +173,8 @@ impl Band {
     /// A refinement codes the coefficients that become 1 or -1, with runs that count only those that are 0
     /// so far. Each of the others has a correction bit, which comes after the symbol that passes it.
     #[inline(always)]
-    pub(super) fn refinement<S: Simd>(
+    pub(super) fn refinement(
         &mut self,
-        simd: S,
         bits: &mut Bits,
         lookup: &SymbolLookup,
         mut block: Block,
@@ -185,7 +182,7 @@ impl Band {
         let earlier = *block.nonzero & self.places;
         let mut corrections = Corrections::default();
         if !self.is_in_eob_run() {
-            self.read_new(simd, bits, lookup, &mut block, &mut corrections)?;
+            self.read_new(bits, lookup, &mut block, &mut corrections)?;
         }
         corrections.read_up_to(earlier.count_ones() as u8, bits);
         corrections.apply(earlier & self.needed, self.low_bit, &mut block);
@@ -194,19 +191,16 @@ impl Band {
 
     /// Reads the symbols of a refinement. The places of the zeros are listed first, so a run takes no loop.
     #[inline(always)]
-    fn read_new<S: Simd>(
+    fn read_new(
         &mut self,
-        simd: S,
         bits: &mut Bits,
         lookup: &SymbolLookup,
         block: &mut Block,
         corrections: &mut Corrections,
     ) -> Option<()> {
         let zeros = !*block.nonzero & self.places;
-        let mut zero_places = [0; 64];
-        let listed = u8x64::from_fn(simd, |place| place as u8).compress(mask8x64::from_bitmask(simd, zeros));
-        listed.store_slice(&mut zero_places);
-        let zero_places = &zero_places[..zeros.count_ones() as usize];
+        let mut room = [0; _];
+        let zero_places = list_places(zeros, &mut room);
         let mut zeros_passed = 0;
         loop {
             let (symbol, next) = lookup.read(bits)?;
@@ -226,6 +220,28 @@ impl Band {
             }
         }
     }
+}
+
+/// For each byte, the places of its set bits, one in each byte of a word.
+static PLACES_IN_BYTE: [u64; 256] = {
+    let (mut lists, mut byte) = ([0; 256], 1_usize);
+    while byte < 256 {
+        lists[byte] = lists[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
+        byte += 1;
+    }
+    lists
+};
+
+/// The places of the set bits of `mask`, in rising order.
+#[inline(always)]
+fn list_places(mask: u64, room: &mut [u8; 64 + 8]) -> &[u8] {
+    let mut len = 0;
+    for (nth, byte) in (0..).zip(mask.to_le_bytes()) {
+        let places = PLACES_IN_BYTE[usize::from(byte)] + u64::from_le_bytes([8 * nth; 8]);
+        room[len..][..8].copy_from_slice(&places.to_le_bytes());
+        len += byte.count_ones() as usize;
+    }
+    &room[..len]
 }
 
 /// The correction bits of a block so far, from the top bit down.

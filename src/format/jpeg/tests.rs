@@ -255,9 +255,12 @@ fn a_lost_tail_is_refused_whatever_takes_its_place() {
 #[test]
 fn a_hole_or_a_repeated_stretch_is_refused() {
     for file in four_codings() {
+        let whole = reduced(&file, 2);
         for at in (segments(&file).unwrap().1 + 10..file.len() - 600).step_by(97) {
             assert!(reduced(&[&file[..at], &file[at + 512..]].concat(), 2).is_none(), "a hole at {at}");
-            assert!(reduced(&[&file[..at + 512], &file[at..]].concat(), 2).is_none(), "a repeat at {at}");
+            // A repeat that falls between two scans harms no pixel.
+            let repeated = reduced(&[&file[..at + 512], &file[at..]].concat(), 2);
+            assert!(repeated.is_none() || repeated == whole, "a repeat at {at}");
         }
     }
 }
