@@ -160,6 +160,7 @@ impl Decoder {
         let [three @ .., _] = rows;
         match self.plan.frame.colour_space {
             ColourSpace::Grey => to.copy_from_slice(&rows[0][..to.len()]),
+            ColourSpace::Pair => colour::interleave([rows[0], rows[1]], to.as_chunks_mut().0),
             ColourSpace::YCbCr => colour::to_rgb::<3>(three, to.as_chunks_mut().0),
             ColourSpace::Rgb => colour::interleave(three, to.as_chunks_mut().0),
             ColourSpace::Cmyk => colour::interleave(rows, to.as_chunks_mut().0),

@@ -10,6 +10,8 @@ pub(super) const MOST_COMPONENTS: usize = 4;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum ColourSpace {
     Grey,
+    /// Two components, which mean something only inside a TIFF.
+    Pair,
     YCbCr,
     Rgb,
     Cmyk,
@@ -128,6 +130,7 @@ fn colour_space(components: &[Component], segments: &[Segment]) -> Result<Colour
     let is_named_rgb = components.iter().map(|component| component.id).eq(*b"RGB");
     Ok(match (components.len(), transform) {
         (1, _) => ColourSpace::Grey,
+        (2, _) => ColourSpace::Pair,
         (3, _) if find(APP0, JFIF_START).is_some() => ColourSpace::YCbCr,
         (3, Some(0)) => ColourSpace::Rgb,
         (3, None) if is_named_rgb => ColourSpace::Rgb,

@@ -31,4 +31,6 @@ mod tables;
 mod tests;
 mod write;
 
+#[expect(unused_imports, reason = "for TIFF's strips and tiles")]
+pub(super) use read::open_embedded;
 pub(super) use {read::open, write::write};

@@ -3,13 +3,14 @@
 use anyhow::Result;
 
 use super::decode::DecodePlan;
+use super::frame::unread;
 use super::marker::{
     APP0, APP1, APP2, APP13, COM, JFIF_START, PROFILE_START, Segment, XMP_START, read_to_scan, segments,
 };
 use super::parts;
 use crate::format::ifd::Reader;
 use crate::format::picture::{CENTIMETRES_PER_METRE, INCHES_PER_METRE, Resolution, cmyk_to_rgb, exif};
-use crate::format::{Decoding, Format, Input, Picture, Source};
+use crate::format::{Data, Decoding, Format, Input, Picture, Source};
 use crate::sample::DType;
 use crate::simd;
 
@@ -23,12 +24,24 @@ pub(in crate::format) fn open(input: &Input, Decoding { reduction, alone }: Deco
     let plan = DecodePlan::new(input, &found, scan_start, reduction, simd::level())?;
     let ([width, height], components) = (plan.size(), plan.frame.components.len());
     input.require(width * height, MOST_PIXELS_PER_BYTE)?;
+    anyhow::ensure!(components != 2, unread("2 channels"));
     let mut data = parts::stream(plan.into(), alone);
     if components == 4 {
         data = cmyk_to_rgb(data, width * height, picture.profile.take(), true);
     }
     let header = picture.into_header(DType::U8, vec![height, width], if components == 1 { 1 } else { 3 });
     Ok(Source { header, data, format: Format::Jpeg, held_whole: false })
+}
+
+/// A JPEG inside another file, which says what its channels mean: four are left as they are, not taken for
+/// CMYK. Returns its width, height and channels too.
+#[expect(dead_code, reason = "for TIFF's strips and tiles")]
+pub(in crate::format) fn open_embedded(input: &Input) -> Result<([usize; 3], Data)> {
+    let head = read_to_scan(input, 0)?;
+    let (found, scan_start) = segments(&head)?;
+    let plan = DecodePlan::new(input, &found, scan_start, 1, simd::level())?;
+    let ([width, height], channels) = (plan.size(), plan.frame.components.len());
+    Ok(([width, height, channels], parts::stream(plan.into(), false)))
 }
 
 /// The colour profile, unless one of its numbered parts is missing.
