@@ -1,61 +1,102 @@
 //! Allocations whose size comes from the data: they fail with an error instead of aborting.
 
-use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
+use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 
-thread_local! {
-    static FAILURE_IS_HANDLED: Cell<bool> = const { Cell::new(false) };
-}
+/// From this size on, glibc always takes fresh pages from the kernel, which are zeros already.
+const FRESH_BYTES: usize = 32 << 20;
 
-/// Whether the allocation under way on this thread has a caller that reports its failure.
-pub(crate) fn failure_is_handled() -> bool {
-    FAILURE_IS_HANDLED.get()
-}
-
-fn attempt<T, V>(len: usize, allocate: impl FnOnce() -> Option<V>) -> Result<V> {
-    FAILURE_IS_HANDLED.set(true);
-    let allocated = allocate();
-    FAILURE_IS_HANDLED.set(false);
-    allocated.ok_or(Error::OutOfMemory(len.saturating_mul(size_of::<T>())))
+fn out_of_memory<T>(len: usize) -> Error {
+    Error::OutOfMemory(len.saturating_mul(size_of::<T>()))
 }
 
 /// `len` zeros, whose pages cost nothing until they are touched.
 pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
-    let mut zeros = attempt::<T, _>(len, || bytemuck::allocation::try_zeroed_vec(len).ok())?;
+    let mut zeros = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))?;
     advise_huge_pages::<T>(&raw mut *zeros);
     Ok(zeros)
 }
 
-/// `len` samples of any value, for memory that will all be written. Clearing it first would take as
-/// long as a simple resize does.
-#[allow(unsafe_code)]
-pub(crate) fn uncleared<T: Pod>(len: usize) -> Result<Vec<T>> {
-    if cfg!(not(any(target_arch = "x86_64", target_arch = "aarch64"))) {
-        return zeroed(len);
+/// Room for a result.
+///
+/// Clearing all of it first would take as long as a simple resize does. A part that is cleared just
+/// before it is filled costs little, since that also brings it into the cache.
+pub(crate) struct Unfilled<T> {
+    /// Either `len` zeros, or empty with room for as many.
+    samples: Vec<T>,
+    len: usize,
+}
+
+impl<T: Pod + Send> Unfilled<T> {
+    pub(crate) fn new(len: usize) -> Result<Self> {
+        let mut samples =
+            if len >= FRESH_BYTES / size_of::<T>() { zeroed(len)? } else { with_capacity(len)? };
+        advise_huge_pages(samples.spare_capacity_mut());
+        Ok(Self { samples, len })
     }
-    let mut samples = with_capacity::<T>(len)?;
-    advise_huge_pages(samples.spare_capacity_mut());
-    // SAFETY: the compiler must assume that this assembly has filled the memory, and any bits are a `T`.
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    unsafe {
-        std::arch::asm!("/* {} */", in(reg) samples.as_mut_ptr(), options(nostack, preserves_flags));
-        samples.set_len(len);
+
+    /// Has `fill` write the samples, `part_len` at a time. It gets the number of each part.
+    #[allow(unsafe_code)]
+    pub(crate) fn fill(
+        self,
+        part_len: usize,
+        in_parallel: bool,
+        fill: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<Vec<T>> {
+        let Self { mut samples, len } = self;
+        if !samples.is_empty() {
+            return for_each_part(&mut samples, part_len, in_parallel, fill).map(|()| samples);
+        }
+        for_each_part(&mut samples.spare_capacity_mut()[..len], part_len, in_parallel, |index, part| {
+            part.fill(MaybeUninit::zeroed());
+            // SAFETY: the part has just been cleared, and zero bytes are a `T`.
+            fill(index, unsafe { part.assume_init_mut() })
+        })?;
+        // SAFETY: no part failed, so all were cleared, and together they are the first `len` samples.
+        unsafe { samples.set_len(len) };
+        Ok(samples)
     }
-    if cfg!(debug_assertions) {
-        // Tests then notice a sample that is never written.
-        bytemuck::cast_slice_mut::<T, u8>(&mut samples).fill(0xa5);
+}
+
+fn for_each_part<T: Send>(
+    all: &mut [T],
+    part_len: usize,
+    in_parallel: bool,
+    work: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+) -> Result<()> {
+    match in_parallel {
+        true => all.par_chunks_mut(part_len).enumerate().try_for_each(|(index, part)| work(index, part)),
+        false => all.chunks_mut(part_len).enumerate().try_for_each(|(index, part)| work(index, part)),
     }
-    Ok(samples)
 }
 
 pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     let mut empty = Vec::new();
-    attempt::<T, _>(len, || empty.try_reserve_exact(len).ok())?;
+    empty.try_reserve_exact(len).map_err(|_| out_of_memory::<T>(len))?;
     Ok(empty)
+}
+
+/// As `Vec::reserve`.
+#[inline]
+pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    items.try_reserve(more).map_err(|_| out_of_memory::<T>(more.max(items.len())))
+}
+
+/// As `Vec::push`.
+#[inline]
+pub(crate) fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
+    reserve(items, 1).map(|()| items.push(item))
+}
+
+/// Fails unless this much can be allocated at the moment. It goes before a library that would abort.
+pub(crate) fn probe(bytes: usize) -> Result<()> {
+    // The compiler may take an allocation that nobody sees to have succeeded, and leave it out.
+    with_capacity::<u8>(bytes).map(|trial| drop(std::hint::black_box(trial)))
 }
 
 /// Faulting in a large result 4 KiB at a time takes longer than computing it.
@@ -125,5 +166,27 @@ impl Deref for Buffer {
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [u8] {
         &mut self.storage[self.start..][..self.len]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_probe_fails_for_more_than_there_is_address_space() {
+        assert_eq!(probe(1 << 20), Ok(()));
+        assert_eq!(probe(isize::MAX as usize), Err(Error::OutOfMemory(isize::MAX as usize)));
+    }
+
+    #[test]
+    fn each_part_comes_cleared_and_is_filled_once() {
+        let number = |index: usize, part: &mut [usize]| {
+            part.iter_mut().for_each(|sample| *sample += index + 1);
+            Ok(())
+        };
+        for in_parallel in [false, true] {
+            assert_eq!(Unfilled::new(5).unwrap().fill(2, in_parallel, number), Ok(vec![1, 1, 2, 2, 3]));
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use ndarray::{Array, ArrayView, Dimension};
 
-use crate::array::{Plan, to_be_filled};
+use crate::array::{Plan, zeros};
 use crate::error::Error;
 use crate::gpu::{Card, Memory};
 use crate::plan::{Device, Operator};
@@ -34,7 +34,7 @@ impl<D: Dimension> GpuArray<D> {
     ///
     /// If there is no GPU, or the array does not fit in one of its buffers.
     pub fn upload(array: ArrayView<f32, D>) -> Result<Self, Error> {
-        let mut copy = to_be_filled(array.raw_dim())?;
+        let mut copy = zeros(array.raw_dim())?;
         copy.assign(&array);
         Ok(Self { memory: Card::get()?.upload(copy.into_raw_vec_and_offset().0)?, shape: array.raw_dim() })
     }
@@ -45,7 +45,7 @@ impl<D: Dimension> GpuArray<D> {
     ///
     /// If the GPU failed, or memory runs out.
     pub fn download(&self) -> Result<Array<f32, D>, Error> {
-        let mut array = to_be_filled::<f32, D>(self.shape.clone())?;
+        let mut array = zeros::<f32, D>(self.shape.clone())?;
         let samples = array.as_slice_mut().unwrap_or_default();
         Card::get()?
             .download(&self.memory, |bytes| bytemuck::cast_slice_mut(samples).copy_from_slice(bytes))?;
@@ -90,7 +90,7 @@ impl<D: Dimension> GpuArray<D> {
             return Ok(Self { shape, ..self.clone() });
         }
         let resampler = plan.resampler(&Operator { device: Device::Gpu, ..operator }, samples)?;
-        let chain = resampler.chain.as_ref().ok_or(Error::NoGpu)?;
+        let chain = resampler.chain().ok_or(Error::NoGpu)?;
         Ok(Self { memory: chain.run_resident(&self.memory, samples.planes)?, shape })
     }
 }

@@ -1,7 +1,7 @@
 //! Properties of the public API, on seeded random shapes.
 
 use fastrand::Rng;
-use ndarray::{Array, Array2, ArrayD, Axis, IxDyn, array, s};
+use ndarray::{Array, Array2, ArrayD, ArrayViewD, ArrayViewMutD, Axis, IxDyn, Slice, array, s};
 use upsamp::{Coords, Error, Mode, Resize, Sample};
 
 const LINEAR_MODES: [Mode; 8] = [
@@ -83,6 +83,60 @@ fn layouts_agree_bit_for_bit() {
         let x = noise(&[2, channels], &lengths, 3);
         check(&resize, &lengths, x.mapv(|value| value as f32));
         check(&resize, &lengths, x.mapv(|value| (value.abs() * 255.0) as u8));
+    }
+}
+
+/// The same values, with the axes in a random order in memory, and some of them reversed or spaced out.
+fn scrambled<T: Sample>(x: &ArrayD<T>, random: &mut Rng) -> ArrayD<T> {
+    let mut order: Vec<usize> = (0..x.ndim()).collect();
+    match random.usize(..4) {
+        0 => order.reverse(),
+        1 => order[1..].rotate_left(1),
+        2 => random.shuffle(&mut order),
+        _ => {}
+    }
+    let steps: Vec<isize> =
+        order.iter().map(|_| [-1, 2].get(random.usize(..16)).map_or(1, |&step| step)).collect();
+    let shape: Vec<usize> =
+        order.iter().zip(&steps).map(|(&axis, step)| x.shape()[axis] * step.unsigned_abs()).collect();
+    let mut memory = ArrayD::from_elem(shape, T::zeroed());
+    memory.slice_each_axis_inplace(|axis| Slice::new(0, None, steps[axis.axis.index()]));
+    let back: Vec<usize> =
+        (0..x.ndim()).map(|axis| order.iter().position(|&at| at == axis).unwrap()).collect();
+    let mut result = memory.permuted_axes(back);
+    result.assign(x);
+    result
+}
+
+#[test]
+fn any_order_of_memory_gives_the_same_bits() {
+    fn check<T: Sample>(
+        x: &ArrayD<T>,
+        random: &mut Rng,
+        run: impl Fn(ArrayViewD<T>, ArrayViewMutD<T>),
+        expected: ArrayD<T>,
+    ) {
+        let mut found = scrambled(&expected.mapv(|_| T::zeroed()), random);
+        run(scrambled(x, random).view(), found.view_mut());
+        assert!(found == expected, "{:?} to {:?}, strides {:?}", x.shape(), found.shape(), found.strides());
+    }
+    let mut random = Rng::with_seed(6);
+    for ((resize, lengths), channels) in jobs(6, 150).zip([1, 1, 2, 3, 17].into_iter().cycle()) {
+        let (plan, x) = (resize.plan(&lengths).unwrap(), noise(&[random.usize(1..3), channels], &lengths, 6));
+        let (floats, bytes) = (x.mapv(|value| value as f32), x.mapv(|value| (value.abs() * 255.0) as u8));
+        let y = plan.forward(floats.view()).unwrap();
+        assert_eq!(plan.forward(scrambled(&floats, &mut random).view()).unwrap().as_slice(), y.as_slice());
+        check(&y, &mut random, |y, x| plan.backward_into(y, x).unwrap(), plan.backward(y.view()).unwrap());
+        check(&floats, &mut random, |x, y| plan.forward_into(x, y).unwrap(), y);
+        for plan in [plan, resize.mode(Mode::Label).plan(&lengths).unwrap()] {
+            let bytes = bytes.mapv(|byte| byte & 0xc0);
+            check(
+                &bytes,
+                &mut random,
+                |x, y| plan.forward_into(x, y).unwrap(),
+                plan.forward(bytes.view()).unwrap(),
+            );
+        }
     }
 }
 

@@ -270,6 +270,9 @@ pub(super) struct ResizeArgs {
     /// Leave NaN and infinity out, and rescale the other weights
     #[arg(long, help_heading = "Values", hide_short_help = true)]
     pub skip_nan: bool,
+    /// A stored value that is missing, and is never blended
+    #[arg(long, allow_hyphen_values = true, help_heading = "Values", hide_short_help = true)]
+    pub nodata: Option<f64>,
     /// With --like: the value of voxels outside the input [default: 0]
     #[arg(
         long,

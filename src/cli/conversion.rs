@@ -6,7 +6,7 @@ use super::args::{Alpha, ResizeArgs};
 use super::numbers::Range;
 use super::report::short;
 use crate::format::{Form, Format, Header, Metadata};
-use crate::kernel::{Srgb, Treatment};
+use crate::kernel::{Missing, Srgb, Treatment};
 use crate::problem::refuse;
 use crate::sample::DType;
 use crate::survey::Values;
@@ -162,7 +162,14 @@ impl Conversion {
                 highest.min(from.bounds().1)
             },
             linear_light: (args.linear_light && (blends || background.is_some())).then(Srgb::new),
-            skip_nan: args.skip_nan && from.is_float() && (blends || !dtype.is_float()),
+            missing: if args.skip_nan && from.is_float() && (blends || !dtype.is_float()) {
+                Missing::Skip
+            } else if args.nodata.is_some() || args.target.mode.mode() == crate::plan::Mode::Auto {
+                Missing::Keep
+            } else {
+                Missing::Spread
+            },
+            nodata: args.nodata,
             background,
             rescale: Some(rescale).filter(|rescale| *rescale != [1.0, 0.0]),
             clamp: clamp

@@ -250,6 +250,7 @@ impl Geometry {
                     part.iter_mut().zip(sample.iter().cycle()).for_each(|(byte, fill)| *byte = *fill);
                 }
             }
+            Ok(())
         })
     }
 }

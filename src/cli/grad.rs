@@ -100,7 +100,7 @@ fn of_resize(
         let (ahead, back, zero_outside) = (ahead?, back?, geometry.filler(vec![0]));
         let run_forward = |x: &[f64], y: &mut [f64]| {
             run_bands(&ahead, cast_slice(x), cast_slice_mut(y))?;
-            zero_outside(0..ahead.output_rows, cast_slice_mut(y));
+            zero_outside(0..ahead.output_rows, cast_slice_mut(y))?;
             Ok(())
         };
         let run_backward = |g: &[f64], x: &mut [f64]| Ok(run_bands(&back, cast_slice(g), cast_slice_mut(x))?);
@@ -283,6 +283,7 @@ fn write(args: &GradArgs, format: Format, backward: Backward, reporter: &Reporte
         let values = Values::of(dtype, band);
         figures.lock().unwrap_or_else(PoisonError::into_inner).insert(rows.start, values);
         slices.iter().for_each(|slices| slices.add(rows.start, band));
+        Ok(())
     }));
     let outputs = if let Some(slices) = &slices {
         pipeline.copy_to(&mut std::io::sink())?;

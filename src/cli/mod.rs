@@ -24,8 +24,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-pub use process::Allocator;
-
 use args::{Cli, Command};
 use report::Reporter;
 

@@ -1,10 +1,6 @@
-//! Process-wide settings. No temporary file is left behind when the process is stopped or runs out of memory.
-
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::io::Write;
+//! Process-wide settings. No temporary file is left behind when the process is stopped.
 
 use crate::format::output::abandon_all;
-use crate::memory;
 
 #[cfg(unix)]
 #[allow(unsafe_code)]
@@ -41,42 +37,5 @@ pub(super) fn keep_freed_memory() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
-    }
-}
-
-/// The system's allocator, but a failure that nobody handles is a clean error and not an abort.
-/// The large buffers of decoders get huge pages too.
-pub struct Allocator;
-
-fn checked(allocated: *mut u8, size: usize) -> *mut u8 {
-    if allocated.is_null() && !memory::failure_is_handled() {
-        let _no_more_files = abandon_all();
-        drop(std::io::stderr().write_all(
-            b"error: there is not enough memory\n  fix: allow more memory, or use fewer --threads\n",
-        ));
-        std::process::exit(1);
-    } else if !allocated.is_null() {
-        memory::advise_huge_pages(std::ptr::slice_from_raw_parts_mut(allocated, size));
-    }
-    allocated
-}
-
-// SAFETY: every call goes to `System` unchanged, and `checked` never unwinds.
-#[allow(unsafe_code)]
-unsafe impl GlobalAlloc for Allocator {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        checked(unsafe { System.alloc(layout) }, layout.size())
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        checked(unsafe { System.alloc_zeroed(layout) }, layout.size())
-    }
-
-    unsafe fn realloc(&self, old: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        checked(unsafe { System.realloc(old, layout, size) }, size)
-    }
-
-    unsafe fn dealloc(&self, old: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(old, layout) }
     }
 }

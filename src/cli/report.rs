@@ -206,6 +206,7 @@ impl Reporter {
                 self.show_bar(bytes, "{wide_bar} {percent}%, {eta} left")
                     .inspect(|bar| bar.set_position(done as u64));
             }
+            Ok(())
         })
     }
 

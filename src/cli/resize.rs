@@ -165,12 +165,18 @@ impl Job<'_> {
         if let Some(census) = &census {
             let before = census.clone();
             pipeline.watch.push(Box::new(move |_, rows| before[0].count(rows)));
-            pipeline.inspect.push(Box::new(|_, band| census[1].count(band)));
+            pipeline.inspect.push(Box::new(|_, band| {
+                census[1].count(band);
+                Ok(())
+            }));
         }
         if let Some(slices) = &slices {
             let before = slices.clone();
             pipeline.watch.push(Box::new(move |first, rows| before[0].add(first, rows)));
-            pipeline.inspect.push(Box::new(|rows, band| slices[1].add(rows.start, band)));
+            pipeline.inspect.push(Box::new(|rows, band| {
+                slices[1].add(rows.start, band);
+                Ok(())
+            }));
         }
         if args.out_dir.is_some() {
             destination::make_folder_for(self.output)?;

@@ -4,16 +4,15 @@
 //! a tile of rows is transposed, which makes each pixel a long run for `weighted_sum`; pixels of
 //! many channels are such runs already. All three add the same terms in the same order.
 
-use std::ops::Range;
-
 use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::lanes::{MOST_LANES, Real, Vector};
-use super::patterns::{Lane, Load, Patterns};
+use super::patterns::{Lane, Load, Patterns, Stretch};
 use super::rows::Room;
 use super::sum::{Sums, weighted_sum};
 use crate::error::Result;
+use crate::memory;
 use crate::plan::Table;
 
 /// The most rows in a batch.
@@ -49,11 +48,13 @@ impl Strategy {
             let (window, part) =
                 ((bytes / size) as f64 - (taps_in_lane * channels) as f64, width / starts as f64);
             let used = ((window / (pixel * inputs / outputs)).floor() + 1.0).max(0.0) * pixel;
+            // A step is a permute and a multiplication, and half of the load or loads that two steps share.
             let step = if load == Load::Two { 2.0 } else { 1.5 };
             (step * taps / taps_in_lane as f64 + outputs) * if used >= part { 1.0 } else { width / used }
         };
         let permute =
             (Self::Permute(lane), cycles(Load::One).min(cycles(Load::special(lanes * size_of::<F>(), lane))));
+        // A transpose takes a round of shuffles for each halving of the lanes, and one more to load and store.
         let shuffles = (width.log2() + 1.0) * (inputs + outputs);
         let transpose =
             (Self::Transpose, widening + (shuffles + 1.5 * taps) * width / width.min(rows as f64));
@@ -78,22 +79,16 @@ pub(super) enum Across<F> {
 }
 
 impl<F: Real> Across<F> {
-    /// Rows will start at input pixel `inputs.start`.
     pub(super) fn new(
         strategy: Strategy,
-        table: &Table,
-        inputs: Range<usize>,
-        outputs: Range<usize>,
-        channels: usize,
+        stretch: &Stretch,
         lanes: usize,
         column_taps: Option<usize>,
     ) -> Result<Self> {
         Ok(match strategy {
-            Strategy::Permute(lane) => {
-                Self::Permute(Patterns::new::<F>(table, inputs, outputs, channels, lanes, lane, column_taps)?)
-            }
-            Strategy::Transpose => Self::Transpose(Runs::new(table, inputs, outputs, channels * lanes)),
-            Strategy::Runs => Self::Runs(Runs::new(table, inputs, outputs, channels)),
+            Strategy::Permute(lane) => Self::Permute(Patterns::new::<F>(stretch, lanes, lane, column_taps)?),
+            Strategy::Transpose => Self::Transpose(Runs::new(stretch, stretch.channels * lanes)?),
+            Strategy::Runs => Self::Runs(Runs::new(stretch, stretch.channels)?),
         })
     }
 
@@ -130,12 +125,13 @@ pub(super) struct Runs<F> {
 }
 
 impl<F: Real> Runs<F> {
-    fn new(table: &Table, inputs: Range<usize>, outputs: Range<usize>, len: usize) -> Self {
-        let rows = outputs.map(|output| table.row(output));
-        let counts = rows.clone().map(|row| row.len() as u32).collect();
-        let taps =
-            rows.flatten().map(|tap| (tap.index - inputs.start as u32, F::nearest(tap.weight))).collect();
-        Self { len, inputs: inputs.len(), counts, taps }
+    fn new(Stretch { table, inputs, outputs, .. }: &Stretch, len: usize) -> Result<Self> {
+        let rows = outputs.clone().map(|output| table.row(output));
+        let mut counts = memory::with_capacity(outputs.len())?;
+        counts.extend(rows.clone().map(|row| row.len() as u32));
+        let mut taps = memory::with_capacity(rows.clone().map(<[_]>::len).sum())?;
+        taps.extend(rows.flatten().map(|tap| (tap.index - inputs.start as u32, F::nearest(tap.weight))));
+        Ok(Self { len, inputs: inputs.len(), counts, taps })
     }
 
     #[inline(always)]

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::gathers::MOST_BYTES;
 use super::lanes::Real;
-use super::windows::MOST_BYTES;
 use crate::error::Result;
 use crate::memory;
 use crate::plan::Table;

@@ -7,19 +7,18 @@
 use arrayvec::ArrayVec;
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::Samples;
+use super::gathers::MOST_BYTES;
+use super::interface::Samples;
 use super::lanes::{Lanes, Real, Vector, prefetch, prefetch_line, recast, vector_bytes};
-use super::patterns::{Group, Lane, Load, Patterns};
+use super::patterns::{Group, Lane, Load, Patterns, VECTORS};
 use super::permute::Stepper;
 use super::rows::{Destination, Rows};
-use super::windows::MOST_BYTES;
 use crate::error::Result;
 use crate::memory::{self, CACHE_LINE};
 use crate::plan::Table;
 use crate::sample::DType;
 
-/// The vectors of a column.
-pub(super) const VECTORS: usize = 4;
+/// More rows of a column than this would not fit the registers.
 const MOST_TAPS: usize = 4;
 /// The output rows of a tile. The inputs above its first are resized twice, so more would save
 /// work, but each row is a stream that the cache has to hold.
@@ -98,6 +97,7 @@ impl<F: Real> Columns<F> {
         let (mut rows, len) = (to.rows.clone(), patterns.bytes_read);
         let (mut output, mut base) =
             (rows.start % self.outputs.len(), rows.start / self.outputs.len() * self.inputs);
+        // Rows that are a whole or half a way apart, to within a line, evict each other.
         let is_crowded = (2 * to.stride + CACHE_LINE) % CACHE_WAY <= 2 * CACHE_LINE;
         let most = if is_crowded { TILE_ROWS / 2 } else { TILE_ROWS };
         while !rows.is_empty() {

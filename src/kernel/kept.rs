@@ -2,10 +2,13 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Resampler, Samples, Treatment};
+use super::interface::Samples;
+use super::resampler::Resampler;
+use super::treat::Treatment;
 use crate::error::Result;
 use crate::plan::Operator;
 
+/// Forward and backward for two shapes, or a folder's landscape and portrait pictures of two sizes.
 const MOST_KEPT: usize = 4;
 
 type Request = (Operator, Samples, Treatment);

@@ -20,6 +20,7 @@ pub(super) trait Real: SimdFloatElement + Lanes {
 }
 
 impl Real for f32 {
+    // 1.5 × 2²³: floats near it, on either side, are whole numbers 1 apart.
     const ROUNDER: Self = (3 << 22) as f32;
     type Pixels<S: Simd> = f32x16<S>;
 
@@ -78,7 +79,7 @@ fn store_each<S: Simd, F: Real, T: Lanes>(vectors: [Vector<F, S>; 4], to: &mut [
 #[inline(always)]
 fn store_packed<S: Simd, F: Real, T: Lanes>(simd: S, vectors: [Vector<F, S>; 4], shift: i32, to: &mut [T]) {
     #[cfg(target_arch = "x86_64")]
-    if super::x86::store_packed::<S, F>(simd, vectors, T::DTYPE, bytemuck::cast_slice_mut(to)) {
+    if super::x86::store_packed(simd, vectors, T::DTYPE, bytemuck::cast_slice_mut(to)) {
         return;
     }
     let mut whole = [S::i32s::splat(simd, 0); 4];

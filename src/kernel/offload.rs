@@ -2,35 +2,51 @@
 //! way back by the two stages of an unchanged resize, which also do all of their `Treatment`.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::{Kernel, Resampler, Rows, Samples, Scratch, Stage, Treatment};
+use fearless_simd::Level;
+
+use super::cpu::converter;
+use super::interface::{Kernel, Samples, Scratch, convert};
+use super::rows::Rows;
+use super::treat::Treatment;
 use crate::error::Result;
 use crate::gpu::Chain;
 use crate::memory;
-use crate::plan::{Method, Operator, Table};
+use crate::plan::{Operator, Table};
 use crate::sample::DType;
 
 pub(super) struct Offload {
-    pub chain: Arc<Chain>,
+    chain: Chain,
     tables: [Table; 3],
-    widen: Resampler,
-    narrow: Resampler,
+    /// Of the pixels on the card.
+    channels: usize,
+    widen: Box<dyn Kernel>,
+    narrow: Box<dyn Kernel>,
 }
 
 impl Offload {
-    pub(super) fn new(operator: &Operator, samples: Samples, treatment: &Treatment) -> Result<Self> {
-        let unchanged = |lengths: [usize; 3], samples: Samples, stage: Stage| {
-            let samples = Samples { planes: samples.planes * lengths[0] * lengths[1], ..samples };
-            let operator = Operator::identity([1, 1, lengths[2]], Method::Blend);
-            Resampler::new(&operator, samples, Treatment { stage, ..treatment.clone() })
+    pub(super) fn new(
+        level: Level,
+        operator: &Operator,
+        samples: Samples,
+        treatment: &Treatment,
+    ) -> Result<Self> {
+        let unchanged = |lengths: [usize; 3], samples: Samples, treatment: Treatment| {
+            let planes = samples.planes * lengths[0] * lengths[1];
+            converter(level, lengths[2], Samples { planes, ..samples }, treatment)
         };
-        let (input, output) = operator.lengths();
+        let ((input, output), [before, after]) = (operator.lengths(), treatment.split());
+        let (channels, back) =
+            (treatment.working_channels(samples.channels), Samples { from: DType::F32, ..samples });
         Ok(Self {
-            chain: Arc::new(Chain::new(operator, treatment.working_channels(samples.channels))?),
+            chain: Chain::new(operator, channels)?,
             tables: operator.tables(false)?,
-            widen: unchanged(input, Samples { to: DType::F32, ..samples }, Stage::First)?,
-            narrow: unchanged(output, Samples { from: DType::F32, ..samples }, Stage::Second)?,
+            channels,
+            widen: unchanged(input, Samples { to: DType::F32, ..samples }, before)?,
+            narrow: match treatment.marks_missing {
+                true => unchanged(output, Samples { channels, ..back }, Treatment::default())?,
+                false => unchanged(output, back, after)?,
+            },
         })
     }
 }
@@ -40,16 +56,20 @@ impl Kernel for Offload {
         [&self.tables[0], &self.tables[1]]
     }
 
+    fn chain(&self) -> Option<&Chain> {
+        Some(&self.chain)
+    }
+
     fn run(&self, input: &Rows, rows: Range<usize>, output: &mut [u8], scratch: &mut Scratch) -> Result<()> {
         let (card, slab_rows, row_bytes) =
-            (self.chain.card, self.chain.slab_rows(), self.narrow.output_row_bytes);
+            (self.chain.card, self.chain.slab_rows(), output.len() / rows.len());
         for (start, output) in rows.step_by(slab_rows).zip(output.chunks_mut(slab_rows * row_bytes)) {
             let slab = start..start + output.len() / row_bytes;
             let weighed = crate::plan::rows_read(self.tables(), slab.clone());
             let result = self.chain.run_slab(slab.clone(), &mut |asked| {
                 // The card may ask for rows that have no weight, and `input` need not hold those.
                 let (row, there) = (
-                    self.widen.output_row_bytes / 4,
+                    self.tables[2].inputs() * self.channels,
                     asked.start.max(weighed.start)..asked.end.min(weighed.end),
                 );
                 let mut samples = memory::zeroed::<f32>(asked.len() * row)?;
@@ -59,14 +79,8 @@ impl Kernel for Offload {
                 }
                 card.upload(samples)
             })?;
-            card.download(&result, |bytes| {
-                self.narrow.run(
-                    &Rows::whole(&bytes, start, self.narrow.input_row_bytes),
-                    slab,
-                    output,
-                    scratch,
-                )
-            })??;
+            let len = slab.len() * self.tables[2].outputs() * self.channels * size_of::<f32>();
+            card.download(&result, |bytes| convert(&*self.narrow, &bytes[..len], slab, output, scratch))??;
         }
         Ok(())
     }

@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
-use super::columns::VECTORS;
+use super::gathers::{Gather, MOST_BYTES, PatternStore, gathers};
 use super::lanes::Real;
-use super::windows::{MOST_BYTES, Window, windows};
 use crate::error::Result;
-use crate::memory::Buffer;
-use crate::plan::Table;
+use crate::memory::{self, Buffer};
+use crate::plan::{Table, Tap};
 use crate::sample::DType;
 
-/// How far back to look for an equal pattern.
-const RECENT_PATTERNS: usize = 12;
+/// The groups that make a column for `columns`: as many vectors as one store can pack.
+pub(super) const VECTORS: usize = 4;
+/// Cuts are compared on this many vectors at the start of a row. The rest of it is much the same.
+const VECTORS_TRIED: usize = 32;
 /// Weights scaled by this and rounded fit 16 bits, and leave f32 sums of u8 exact.
 pub(super) const PAIRED_UNIT: f64 = 16384.0;
 
@@ -42,6 +43,27 @@ impl Lane {
             Self::Integer(from) => (from.size(), 1),
             Self::Pair => (1, 2),
         }
+    }
+
+    /// How many bytes up its lane a sample sits. A signed one goes to the top, which keeps its sign;
+    /// the weights undo that power of two exactly.
+    fn shift(self) -> usize {
+        match self {
+            Self::Integer(from) if from.bounds().0 < 0.0 => size_of::<i32>() - from.size(),
+            _ => 0,
+        }
+    }
+
+    /// A bit for each byte of a vector that holds part of an integer sample.
+    fn kept_bytes(self) -> u64 {
+        /// The first byte of each 32-bit lane.
+        const EACH_LANE: u64 = 0x1111_1111_1111_1111;
+        EACH_LANE
+            * match self {
+                Self::Real => 0b1111,
+                Self::Integer(from) => ((1 << from.size()) - 1) << self.shift(),
+                Self::Pair => 0b0101,
+            }
     }
 }
 
@@ -127,8 +149,7 @@ impl Cut {
         let special = Load::special(bytes, lane);
         let cut = |(load, steps): (Load, usize)| {
             let loaded = (load.shape(bytes).0 / size).saturating_sub((steps * taps_in_lane - 1) * channels);
-            let crosses_halves = load == Load::One && special == Load::Halves;
-            let cost = 3 + if load == Load::One { 4 } else { 8 } / steps + 5 * usize::from(crosses_halves);
+            let cost = Self::cost(load, steps, load == Load::One && special == Load::Halves);
             Self { load, steps, loaded, cost, size, lane_size: size_of::<F>(), lanes }
         };
         let ways = [Load::One, special].into_iter().flat_map(|load| [(load, 2), (load, 1)]);
@@ -137,135 +158,219 @@ impl Cut {
         cuts
     }
 
+    /// Only the order of these estimates matters, and no result depends on them.
+    fn cost(load: Load, steps: usize, bytes_cross_halves: bool) -> usize {
+        /// The permutes and multiplications, which every cut has.
+        const ARITHMETIC: usize = 3;
+        /// A load and its bounds check, for each of two steps.
+        const LOADS: usize = 2 * 2;
+        /// AVX2 has no one instruction for that: it swaps the halves, shuffles both and blends them.
+        const CROSSING: usize = 5;
+        let loads = if load == Load::One { LOADS } else { 2 * LOADS };
+        ARITHMETIC + loads / steps + if bytes_cross_halves { CROSSING } else { 0 }
+    }
+
     /// Each group, and where its second half starts.
-    fn groups(self, sources: &[u32]) -> impl Iterator<Item = (Window, usize)> {
+    fn groups(self, sources: &[u32]) -> impl Iterator<Item = (Gather, usize)> {
         let lanes = if self.load == Load::Halves { self.lanes / 2 } else { self.lanes };
-        let mut parts = windows(sources, self.size, self.lane_size, lanes, self.loaded);
+        let mut parts = gathers(sources, self.size, self.lane_size, lanes, self.loaded);
         std::iter::from_fn(move || {
-            let mut window = parts.next()?;
-            let mut second = window.base;
+            let mut gather = parts.next()?;
+            let mut second = gather.base;
             if lanes < self.lanes
-                && window.outputs.len() == lanes
+                && gather.outputs.len() == lanes
                 && let Some(half) = parts.next()
             {
                 let len = lanes * self.lane_size;
-                window.bytes[len..2 * len].copy_from_slice(&half.bytes[..len]);
-                (window.outputs.end, second) = (half.outputs.end, half.base);
+                gather.bytes[len..2 * len].copy_from_slice(&half.bytes[..len]);
+                (gather.outputs.end, second) = (half.outputs.end, half.base);
             }
-            Some((window, second))
+            Some((gather, second))
         })
     }
 }
 
+/// The part of a table that one strip of a row uses.
+pub(super) struct Stretch<'a> {
+    pub table: &'a Table,
+    /// Rows start at the first of these pixels.
+    pub inputs: Range<usize>,
+    pub outputs: Range<usize>,
+    pub channels: usize,
+}
+
+impl Stretch<'_> {
+    fn first_input(&self, output: usize) -> usize {
+        self.table.first(output).clamp(self.inputs.start, self.inputs.end)
+    }
+
+    /// The first input sample of each output sample.
+    fn sources(&self) -> Result<Vec<u32>> {
+        let mut sources = memory::with_capacity(self.outputs.len() * self.channels)?;
+        for output in self.outputs.clone() {
+            let start = ((self.first_input(output) - self.inputs.start) * self.channels) as u32;
+            sources.extend(start..start + self.channels as u32);
+        }
+        Ok(sources)
+    }
+
+    /// The first input pixel and the taps of each output sample, from `sample` on.
+    fn taps_from(&self, sample: usize) -> impl Iterator<Item = (usize, &[Tap])> {
+        let pixels = self.outputs.start + sample / self.channels..self.outputs.end;
+        let taps =
+            |output| std::iter::repeat_n((self.first_input(output), self.table.row(output)), self.channels);
+        pixels.flat_map(taps).skip(sample % self.channels)
+    }
+}
+
+/// How a row is cut into groups.
+struct Layout {
+    cut: Cut,
+    fixed_steps: Option<usize>,
+    /// For the output samples before `whole`, and then for those from `last` on.
+    sources: Vec<u32>,
+    whole: usize,
+    last: usize,
+}
+
+impl Layout {
+    /// Whole columns of `steps` steps, if some cut fills every lane. The last steps back to end with the row.
+    fn in_columns(cuts: &[Cut], sources: &[u32], steps: usize, lanes: usize) -> Option<Self> {
+        let column = VECTORS * lanes;
+        let last = sources.len().checked_sub(column)?;
+        let whole = (sources.len() - 1) / column * column;
+        let sources = [&sources[..whole], &sources[last..]].concat();
+        let fills = |cut: &&Cut| {
+            cut.steps == steps.min(2) && cut.groups(&sources).all(|(gather, _)| gather.outputs.len() == lanes)
+        };
+        Some(Self { cut: *cuts.iter().find(fills)?, fixed_steps: Some(steps), sources, whole, last })
+    }
+
+    /// The cheapest cut, where an output has at most `steps` steps.
+    fn cheapest(cuts: &[Cut], sources: Vec<u32>, steps: usize, lanes: usize) -> Self {
+        let len = sources.len();
+        let cost = |cut: &&Cut| cut.groups(&sources[..len.min(VECTORS_TRIED * lanes)]).count() * cut.cost;
+        let cut = *cuts.iter().min_by_key(cost).expect("a vector holds a pixel");
+        let fixed_steps = (1..=cut.steps).contains(&steps).then_some(steps);
+        Self { cut, fixed_steps, sources, whole: len, last: len }
+    }
+}
+
+/// Adds the weights of one output sample to lane `place` of a pattern, which grows to hold them.
+#[inline(always)]
+fn add_weights<F: Real>(
+    pattern: &mut Vec<F>,
+    lane: Lane,
+    [place, lanes]: [usize; 2],
+    (first, taps): (usize, &[Tap]),
+) -> Result<()> {
+    let gain = 1.0 / f64::from(1 << (8 * lane.shift()));
+    let step = |tap: &Tap| (tap.index as usize - first) >> usize::from(lane == Lane::Pair);
+    // The permute bytes come before the first step's weights.
+    let len = taps.last().map_or(0, |tap| (2 + step(tap)) * lanes);
+    if len > pattern.len() {
+        memory::reserve(pattern, len - pattern.len())?;
+        pattern.resize(len, F::default());
+    }
+    for tap in taps {
+        let at = (1 + step(tap)) * lanes + place;
+        if lane == Lane::Pair {
+            bytemuck::cast_slice_mut(pattern)[2 * at + (tap.index as usize - first) % 2] = tap.weight as i16;
+        } else {
+            pattern[at] = F::nearest(tap.weight * gain);
+        }
+    }
+    Ok(())
+}
+
 impl Patterns {
-    /// Rows will start at input pixel `inputs.start`. With `column_taps`, it lays out columns if it can.
+    /// With `column_taps`, it lays out columns if it can.
     pub(super) fn new<F: Real>(
-        table: &Table,
-        inputs: Range<usize>,
-        outputs: Range<usize>,
-        channels: usize,
+        stretch: &Stretch,
         lanes: usize,
         lane: Lane,
         column_taps: Option<usize>,
     ) -> Result<Self> {
-        let first = |output: usize| table.first(output).clamp(inputs.start, inputs.end);
-        let mut sources = Vec::with_capacity(outputs.len() * channels);
-        for output in outputs.clone() {
-            let start = ((first(output) - inputs.start) * channels) as u32;
-            sources.extend(start..start + channels as u32);
-        }
         let (size, taps_in_lane) = lane.shape::<F>();
-        let (vector_bytes, pixel_bytes) = (lanes * size_of::<F>(), channels * size);
-        // A signed sample goes to the top of its lane. The weights undo that power of two exactly.
-        let shift = if matches!(lane, Lane::Integer(from) if from.bounds().0 < 0.0) { 4 - size } else { 0 };
-        let gain = 1.0 / f64::from(1 << (8 * shift));
-        let kept_in_lane = if lane == Lane::Pair { 0b0101 } else { ((1 << size) - 1) << shift & 0b1111 };
-
-        let (cuts, len, column) = (Cut::all::<F>(lane, channels, lanes), sources.len(), VECTORS * lanes);
-        let [whole, last] = [len.saturating_sub(1) / column * column, len.saturating_sub(column)];
-        let columns = column_taps.filter(|_| len >= column).and_then(|taps| {
-            let (steps, sources) = (taps / taps_in_lane, [&sources[..whole], &sources[last..]].concat());
-            let fills = |cut: &&Cut| {
-                cut.steps == steps.min(2)
-                    && cut.groups(&sources).all(|(window, _)| window.outputs.len() == lanes)
-            };
-            Some((*cuts.iter().find(fills)?, Some(steps), sources, [whole, last]))
-        });
+        let (cuts, sources) = (Cut::all::<F>(lane, stretch.channels, lanes), stretch.sources()?);
+        let columns =
+            column_taps.and_then(|taps| Layout::in_columns(&cuts, &sources, taps / taps_in_lane, lanes));
         let in_columns = columns.is_some();
-        let (cut, fixed_steps, sources, [whole, last]) = columns.unwrap_or_else(|| {
-            let cost = |cut: &Cut| cut.groups(&sources[..len.min(32 * lanes)]).count() * cut.cost;
-            let cut = cuts.into_iter().min_by_key(cost).expect("a vector holds a pixel");
-            let steps = table.span().div_ceil(taps_in_lane);
-            (cut, (1..=cut.steps).contains(&steps).then_some(steps), sources, [len; 2])
-        });
+        let steps = stretch.table.span().div_ceil(taps_in_lane);
+        let layout = columns.unwrap_or_else(|| Layout::cheapest(&cuts, sources, steps, lanes));
+        let (groups, patterns) = make_groups::<F>(stretch, &layout, lane)?;
 
-        let pixels_from = |sample: usize| {
-            let rest = outputs.start + sample / channels..outputs.end;
-            let pixels =
-                rest.flat_map(|output| std::iter::repeat_n((first(output), table.row(output)), channels));
-            pixels.skip(sample % channels)
+        let step_bytes = taps_in_lane * stretch.channels * size;
+        let load_bytes = layout.cut.load.shape(lanes * size_of::<F>()).0;
+        let last_load = |group: &Group| {
+            group.from[0].max(group.from[1]) as usize + (group.steps as usize).saturating_sub(1) * step_bytes
         };
-        let mut pixels = pixels_from(0).take(whole).chain(pixels_from(last));
-        let (mut groups, mut patterns, mut bytes_read) = (Vec::<Group>::new(), Vec::<F>::new(), 0);
-        for (mut window, second) in cut.groups(&sources) {
-            if lane == Lane::Pair {
-                window.bytes.iter_mut().skip(2).step_by(4).for_each(|second| *second += pixel_bytes as u8);
-            }
-            let start = patterns.len();
-            patterns.resize(start + (1 + fixed_steps.unwrap_or(0)) * lanes, F::default());
-            bytemuck::cast_slice_mut(&mut patterns[start..start + lanes])
-                .copy_from_slice(&window.bytes[..vector_bytes]);
-            for (place, (first, taps)) in pixels.by_ref().take(window.outputs.len()).enumerate() {
-                let vector =
-                    |index: u32| start + (1 + ((index as usize - first) >> (taps_in_lane - 1))) * lanes;
-                patterns.resize(
-                    taps.last().map_or(0, |tap| vector(tap.index) + lanes).max(patterns.len()),
-                    F::default(),
-                );
-                for tap in taps {
-                    let at = vector(tap.index) + place;
-                    if lane == Lane::Pair {
-                        bytemuck::cast_slice_mut(&mut patterns)[2 * at + (tap.index as usize - first) % 2] =
-                            tap.weight as i16;
-                    } else {
-                        patterns[at] = F::nearest(tap.weight * gain);
-                    }
-                }
-            }
-            // Simple ratios repeat a few patterns, which then stay in the first-level cache.
-            let (old, new) = patterns.split_at(start);
-            let steps = new.len() / lanes - 1;
-            let bytes = bytemuck::cast_slice::<F, u8>;
-            let same = |group: &&Group| {
-                group.steps as usize == steps
-                    && bytes(&old[group.pattern as usize..][..new.len()]) == bytes(new)
-            };
-            let repeated = groups.iter().rev().take(RECENT_PATTERNS).find(same).map(|group| group.pattern);
-            if repeated.is_some() {
-                patterns.truncate(start);
-            }
-            let from = [window.base * size, second * size];
-            let last_step = from[0].max(from[1]) + steps.saturating_sub(1) * taps_in_lane * pixel_bytes;
-            bytes_read = bytes_read.max(last_step + cut.load.shape(vector_bytes).0);
-            let back = if window.outputs.start < whole { 0 } else { whole - last };
-            groups.push(Group {
-                from: from.map(|from| from as u32),
-                to: (window.outputs.start - back) as u32,
-                steps: steps as u32,
-                pattern: repeated.unwrap_or(start as u32),
-            });
-        }
         Ok(Self {
+            bytes_read: groups.iter().map(last_load).max().unwrap_or(0) + load_bytes,
             groups,
-            patterns: Buffer::copy_of(bytemuck::cast_slice(&patterns))?,
+            patterns,
             lane,
-            load: cut.load,
-            shares_loads: cut.steps == 2,
-            fixed_steps,
-            step_bytes: taps_in_lane * pixel_bytes,
-            kept_bytes: 0x1111_1111_1111_1111 * kept_in_lane,
-            bytes_read,
+            load: layout.cut.load,
+            shares_loads: layout.cut.steps == 2,
+            fixed_steps: layout.fixed_steps,
+            step_bytes,
+            kept_bytes: lane.kept_bytes(),
             in_columns,
         })
+    }
+}
+
+/// The groups of a row, and their patterns.
+fn make_groups<F: Real>(stretch: &Stretch, layout: &Layout, lane: Lane) -> Result<(Vec<Group>, Buffer)> {
+    let Cut { size, lanes, .. } = layout.cut;
+    let mut samples = stretch.taps_from(0).take(layout.whole).chain(stretch.taps_from(layout.last));
+    let (mut groups, mut store, mut pattern) = (Vec::new(), PatternStore::default(), Vec::<F>::new());
+    for (mut gather, second) in layout.cut.groups(&layout.sources) {
+        if lane == Lane::Pair {
+            // The upper half of each lane takes the same channel of the next pixel.
+            gather.bytes.iter_mut().skip(2).step_by(4).for_each(|byte| *byte += stretch.channels as u8);
+        }
+        pattern.clear();
+        pattern.resize((1 + layout.fixed_steps.unwrap_or(0)) * lanes, F::default());
+        bytemuck::cast_slice_mut(&mut pattern[..lanes])
+            .copy_from_slice(&gather.bytes[..lanes * size_of::<F>()]);
+        for (place, taps) in samples.by_ref().take(gather.outputs.len()).enumerate() {
+            add_weights(&mut pattern, lane, [place, lanes], taps)?;
+        }
+        let back = if gather.outputs.start < layout.whole { 0 } else { layout.whole - layout.last };
+        let group = Group {
+            from: [gather.base, second].map(|from| (from * size) as u32),
+            to: (gather.outputs.start - back) as u32,
+            steps: (pattern.len() / lanes - 1) as u32,
+            pattern: (store.add(bytemuck::cast_slice(&pattern))? / size_of::<F>()) as u32,
+        };
+        memory::push(&mut groups, group)?;
+    }
+    Ok((groups, store.finish()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn signed_samples_go_to_the_top_of_their_lanes() {
+        let lanes = [DType::U8, DType::I8, DType::U16, DType::I16].map(Lane::Integer);
+        assert_eq!(lanes.map(|lane| lane.kept_bytes() & 0b1111), [0b0001, 0b1000, 0b0011, 0b1100]);
+    }
+
+    #[test]
+    fn the_last_column_steps_back_to_end_with_the_row() {
+        let (cuts, doubled): (_, Vec<u32>) =
+            (Cut::all::<f32>(Lane::Real, 1, 8), (0..70).map(|x| x / 2).collect());
+        let layout = Layout::in_columns(&cuts, &doubled, 2, 8).unwrap();
+        assert_eq!((layout.whole, layout.last, layout.sources.len()), (64, 38, 96));
+        assert!(Layout::in_columns(&cuts, &doubled[..31], 2, 8).is_none());
+    }
+
+    #[test]
+    fn a_shrink_that_leaves_lanes_empty_makes_no_columns() {
+        let quartered: Vec<u32> = (0..70).map(|x| 4 * x).collect();
+        assert!(Layout::in_columns(&Cut::all::<f32>(Lane::Real, 1, 8), &quartered, 2, 8).is_none());
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Stepper<S: Simd> {
 }
 
 /// What a group has loaded. Only `Load::Two` has a second vector.
-type Window<S> = [<S as Simd>::u8s; 2];
+type Loaded<S> = [<S as Simd>::u8s; 2];
 
 impl<S: Simd> Stepper<S> {
     /// With `is_special`, for `Load::special`.
@@ -33,7 +33,7 @@ impl<S: Simd> Stepper<S> {
     }
 
     #[inline(always)]
-    pub(super) fn load(self, row: &[u8], from: [usize; 2]) -> Window<S> {
+    pub(super) fn load(self, row: &[u8], from: [usize; 2]) -> Loaded<S> {
         let (simd, len) = (self.simd, self.load.shape(S::u8s::LEN).0);
         let first = &row[from[0]..from[0] + len];
         if self.load == Load::Halves {
@@ -51,7 +51,7 @@ impl<S: Simd> Stepper<S> {
     #[inline(always)]
     pub(super) fn add<F: Real>(
         self,
-        [first, second]: Window<S>,
+        [first, second]: Loaded<S>,
         bytes: S::u8s,
         weights: Vector<F, S>,
         sum: Vector<F, S>,

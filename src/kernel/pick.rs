@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
+use super::gathers::{MOST_BYTES, PatternStore, gathers};
+use super::interface::{Kernel, Scratch};
 use super::lanes::{padded, vector_bytes};
 use super::rows::Rows;
-use super::windows::{MOST_BYTES, windows};
-use super::{Kernel, Scratch};
 use crate::error::Result;
 use crate::memory::{self, Buffer};
 use crate::plan::Table;
@@ -32,34 +32,36 @@ pub(super) struct Pick {
     same_width: bool,
 }
 
+/// The groups of a row, and their patterns.
+fn lay_out(width: &Table, pixel_bytes: usize, lanes: usize) -> Result<(Vec<Group>, Buffer)> {
+    let (mut groups, mut patterns) = (Vec::new(), PatternStore::default());
+    let mut sources = memory::with_capacity(PIXELS_AT_ONCE.min(width.outputs()) * pixel_bytes)?;
+    for start in (0..width.outputs()).step_by(PIXELS_AT_ONCE) {
+        let first = width.first(start);
+        sources.clear();
+        for output in start..width.outputs().min(start + PIXELS_AT_ONCE) {
+            let byte = ((width.first(output) - first) * pixel_bytes) as u32;
+            sources.extend(byte..byte + pixel_bytes as u32);
+        }
+        for gather in gathers(&sources, 1, 1, lanes, lanes) {
+            let (from, to) = (first * pixel_bytes + gather.base, start * pixel_bytes + gather.outputs.start);
+            memory::push(
+                &mut groups,
+                Group { from, to, pattern: patterns.add(&gather.bytes)? / MOST_BYTES },
+            )?;
+        }
+    }
+    Ok((groups, patterns.finish()?))
+}
+
 impl Pick {
     pub(super) fn new(level: Level, tables: [Table; 3], pixel_bytes: usize) -> Result<Self> {
         let (width, lanes) = (&tables[2], vector_bytes(level));
         let same_width = width.is_identity();
-        let (mut groups, mut patterns) = (Vec::<Group>::new(), Vec::new());
-        if !same_width && pixel_bytes < lanes {
-            let mut sources = memory::with_capacity(PIXELS_AT_ONCE.min(width.outputs()) * pixel_bytes)?;
-            for start in (0..width.outputs()).step_by(PIXELS_AT_ONCE) {
-                let first = width.first(start);
-                sources.clear();
-                for output in start..width.outputs().min(start + PIXELS_AT_ONCE) {
-                    let byte = ((width.first(output) - first) * pixel_bytes) as u32;
-                    sources.extend(byte..byte + pixel_bytes as u32);
-                }
-                for window in windows(&sources, 1, 1, lanes, lanes) {
-                    let recent = patterns.len().saturating_sub(12)..patterns.len();
-                    let pattern =
-                        recent.into_iter().find(|&old| patterns[old] == window.bytes).unwrap_or_else(|| {
-                            patterns.push(window.bytes);
-                            patterns.len() - 1
-                        });
-                    let (from, to) =
-                        (first * pixel_bytes + window.base, start * pixel_bytes + window.outputs.start);
-                    groups.push(Group { from, to, pattern });
-                }
-            }
-        }
-        let patterns = Buffer::copy_of(patterns.as_flattened())?;
+        let (groups, patterns) = match !same_width && pixel_bytes < lanes {
+            true => lay_out(width, pixel_bytes, lanes)?,
+            false => (Vec::new(), Buffer::zeroed(0)?),
+        };
         Ok(Self { level, tables, pixel_bytes, groups, patterns, same_width })
     }
 

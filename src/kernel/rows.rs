@@ -63,6 +63,16 @@ impl<'a> Rows<'a> {
         &self.chunks[row >> self.chunk_shift][(row & self.slot_mask) * self.stride + self.skip..]
     }
 
+    /// The bytes of `rows`, in as few slices as they lie in. Not for a ring.
+    pub(super) fn pieces(&self, mut rows: Range<usize>) -> impl Iterator<Item = &'a [u8]> {
+        std::iter::from_fn(move || {
+            let piece = self.row(rows.clone().next()?);
+            let count = rows.len().min(piece.len() / self.stride);
+            rows.start += count;
+            Some(&piece[..count * self.stride])
+        })
+    }
+
     /// The last rows of a buffer have no room for a kernel to read past them, so those go into one of `copies`.
     #[inline(always)]
     pub(super) fn row_of_at_least(

@@ -16,6 +16,7 @@ use super::rows::{Destination, Room, Rows};
 const TERMS_AT_ONCE: usize = 16;
 /// How far ahead of its use a row that is not in cache is asked for.
 pub(super) const PREFETCH_BYTES: usize = 1024;
+/// In a row of up to two pages, the hardware's prefetcher has hardly started before the row ends.
 const SHORT_ROW_BYTES: usize = 8 << 10;
 /// Partial sums can be kept in scratch rows alone, so elsewhere a block has at most this many terms.
 pub(super) const MOST_TERMS: usize = 64;
@@ -95,11 +96,7 @@ fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(
             let now;
             (now, waiting) = waiting.split_at(waiting.len().min(at_once));
             if from.cold {
-                // A short row ends too soon to look ahead in, so then the next rows are asked for.
-                let skips_rows =
-                    matches!(now, [first, .., last] if (last.input - first.input) as usize >= now.len());
-                let short = inner == 1 && from.stride <= SHORT_ROW_BYTES && !skips_rows;
-                sums.input_ahead = PREFETCH_BYTES.max(if short { now.len() * from.stride } else { 0 });
+                sums.input_ahead = bytes_ahead(now, from.stride, inner);
             }
             terms.clear();
             for term in now.iter().filter(|term| term.users & wanted != 0) {
@@ -130,6 +127,15 @@ fn sum_rows_with<S: Simd, F: Real, In: Lanes, Out: Lanes>(
             }
         }
     }
+}
+
+/// How far ahead to ask for the rows of `terms`. A short row ends too soon to look ahead in, so then
+/// the next rows are asked for.
+#[inline(always)]
+fn bytes_ahead<F>(terms: &[Term<F>], stride: usize, inner: usize) -> usize {
+    let skips_rows = matches!(terms, [first, .., last] if (last.input - first.input) as usize >= terms.len());
+    let short = inner == 1 && stride <= SHORT_ROW_BYTES && !skips_rows;
+    PREFETCH_BYTES.max(if short { terms.len() * stride } else { 0 })
 }
 
 /// Makes the sums of a block of at most `size` outputs, which is a constant. For each of `count`

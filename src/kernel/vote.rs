@@ -2,22 +2,27 @@
 //!
 //! A band starts as `nearest-exact`, which is already right wherever a neighbourhood holds one
 //! value. Only outputs beside a change of value are put to the vote, and a vote looks at their
-//! few neighbours alone, so its cost does not depend on the number of labels.
+//! few neighbours alone, so its cost does not depend on the number of labels. Where no axis
+//! shrinks, `pieces` can overrule it.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
+use fearless_simd::Level;
+
+use super::interface::{Kernel, Samples, Scratch};
 use super::pick::Pick;
+use super::pieces::Guard;
 use super::rows::Rows;
-use super::{Kernel, Samples, Scratch};
+use super::tally::{TIE, Tally};
 use crate::error::{Error, Result};
-use crate::plan::{Table, Tap};
-use crate::sample::with_type;
+use crate::memory;
+use crate::plan::{Operator, Table, Tap};
 
-/// Sums of weights that differ by less than this are tied.
-const TIE: f64 = 1e-9;
+/// No other label can beat one with this much weight.
+const HALF: f64 = 0.5 - TIE / 2.0;
 
-type Recount = fn(&Vote, &[(&[u8], f64)], &[u8], &mut [u8]);
+/// `Vote::recount`, for one size of label.
+type Recount = fn(&Vote, &Rows, Range<usize>, &mut [u8], &mut [u8]) -> Result<()>;
 
 type WeightedRow<'a, const N: usize> = (&'a [[u8; N]], f64);
 
@@ -58,6 +63,67 @@ impl<const N: usize> Ballots<'_, N> {
         );
         (sum, other)
     }
+
+    /// `nearest` wins ties.
+    #[inline(always)]
+    fn winner(self, nearest: [u8; N], tally: &mut Tally<N>) -> Result<[u8; N]> {
+        let (support, rival) = self.support(nearest);
+        if support >= HALF {
+            return Ok(nearest);
+        } else if self.support(rival).0 > 0.5 + TIE {
+            return Ok(rival);
+        }
+        let mut counted = tally.start(nearest);
+        self.for_each(|label, weight| {
+            if counted.is_ok() {
+                counted = tally.add(label, weight);
+            }
+        });
+        counted.map(|()| tally.winner())
+    }
+}
+
+/// The input rows that one output row weighs.
+#[derive(Default)]
+struct Voters<'a, const N: usize> {
+    /// The heaviest comes first, and they are filled up to a multiple of four.
+    rows: Vec<WeightedRow<'a, N>>,
+    nearest: WeightedRow<'a, N>,
+    /// The first slice of their plane.
+    first_slice: usize,
+    /// The slice within the plane, and the row within the slice, of `nearest`.
+    place: [usize; 2],
+}
+
+impl<'a, const N: usize> Voters<'a, N> {
+    fn others(&self) -> impl Iterator<Item = WeightedRow<'a, N>> {
+        self.rows.iter().copied().filter(|(row, _)| !std::ptr::eq(*row, self.nearest.0))
+    }
+
+    /// Sets a byte of `changes` in each column that a label may lose an output over.
+    fn mark_changes(&self, changes: &mut [u8], labels_in_pixel: usize) {
+        let nearest = self.nearest.0.as_flattened();
+        let mut mark = |other: &[u8]| {
+            changes.iter_mut().zip(nearest).zip(other).for_each(|((change, a), b)| *change |= a ^ b);
+        };
+        mark(&nearest[labels_in_pixel * N..]);
+        // Where rows with half of the weight agree with the nearest, the others cannot outvote it.
+        let mut weighed = self.nearest.1;
+        for (row, weight) in self.others() {
+            if weighed >= 0.5 {
+                break;
+            }
+            mark(row.as_flattened());
+            weighed += weight;
+        }
+    }
+
+    /// Two rows, either of which brings the nearest one's weight up to `needed`, if there are any.
+    fn allies(&self, needed: f64) -> Option<[&'a [[u8; N]]; 2]> {
+        let mut allies = self.others().take(2).filter(|(_, weight)| self.nearest.1 + weight >= needed);
+        let first = allies.next()?;
+        Some([first.0, allies.next().unwrap_or(first).0])
+    }
 }
 
 pub(super) struct Vote {
@@ -65,154 +131,200 @@ pub(super) struct Vote {
     tables: [Table; 3],
     /// For each input column, the output columns that weigh it.
     influence: Table,
+    /// The nearest input column of each output column.
+    columns: Vec<u32>,
+    /// A label wins if rows of this weight hold it in the nearest column, whatever the other columns hold.
+    decisive_weight: f64,
+    guard: Option<Guard>,
     samples: Samples,
+    labels_in_pixel: usize,
     recount: Recount,
 }
 
 impl Vote {
-    pub(super) fn new(nearest: Pick, tables: [Table; 3], samples: Samples) -> Result<Self> {
-        let label_bytes = samples.from.size() * if samples.colour { samples.channels } else { 1 };
+    pub(super) fn new(level: Level, operator: &Operator, samples: Samples) -> Result<Self> {
+        let pixel_bytes = samples.from.size() * samples.channels;
+        let labels_in_pixel = if samples.colour { 1 } else { samples.channels };
         macro_rules! by_size {
             ($($bytes:literal)*) => {
-                match label_bytes {
+                match pixel_bytes / labels_in_pixel {
                     $($bytes => Self::recount::<$bytes> as Recount,)*
                     _ => return Err(Error::Conflict("label mode takes pixels of at most four channels")),
                 }
             };
         }
         let recount = by_size!(1 2 3 4 6 8 12 16 24 32);
-        Ok(Self { nearest, influence: tables[2].transposed()?, tables, samples, recount })
+        let (tables, nearest) = (operator.tables(true)?, operator.nearest_tables()?);
+        let mut columns = memory::with_capacity(nearest[2].outputs())?;
+        columns.extend((0..nearest[2].outputs()).map(|output| nearest[2].first(output) as u32));
+        let weight_of_nearest = |(output, &column): (usize, &u32)| {
+            tables[2].row(output).iter().find(|tap| tap.index == column).map_or(0.0, |tap| tap.weight)
+        };
+        Ok(Self {
+            decisive_weight: HALF / columns.iter().enumerate().map(weight_of_nearest).fold(1.0, f64::min),
+            guard: (!operator.shrinks()).then(|| Guard::new(&nearest, &tables, samples.from)).transpose()?,
+            nearest: Pick::new(level, nearest, pixel_bytes)?,
+            influence: tables[2].transposed()?,
+            tables,
+            columns,
+            samples,
+            labels_in_pixel,
+            recount,
+        })
     }
 
-    /// Revisits the outputs that weigh a column in which `changes` has a byte set.
-    fn recount<const N: usize>(&self, sources: &[(&[u8], f64)], changes: &[u8], row: &mut [u8]) {
-        let pixel_bytes = self.samples.channels * self.samples.from.size();
-        let labels_in_pixel = pixel_bytes / N;
-        let (row, _) = row.as_chunks_mut::<N>();
-        let source = |nth: usize| {
-            sources
-                .get(nth)
-                .map_or((sources[0].0.as_chunks().0, 0.0), |(row, weight)| (row.as_chunks().0, *weight))
-        };
-        let sources: Vec<[_; 4]> =
-            (0..sources.len()).step_by(4).map(|first| [0, 1, 2, 3].map(|nth| source(first + nth))).collect();
-        let mut tally: Vec<([u8; N], f64)> = Vec::new();
-        let mut done = 0;
-        for (word_at, word) in changes.as_chunks::<8>().0.iter().enumerate() {
-            let mut word = u64::from_le_bytes(*word);
-            while word != 0 {
-                let byte = word.trailing_zeros() / 8;
-                word &= !(0xff << (8 * byte));
-                let label = (word_at * 8 + byte as usize) / N;
-                let column = if labels_in_pixel == 1 { label } else { label / labels_in_pixel };
-                let outputs = self.influence.reach(column..column + 1);
-                for output in outputs.start.max(done)..outputs.end {
-                    for channel in 0..labels_in_pixel {
-                        let (taps, winner) =
-                            (self.tables[2].row(output), &mut row[output * labels_in_pixel + channel]);
-                        let ballots = |taps| Ballots { sources: &sources, taps, labels_in_pixel, channel };
-                        match <&[Tap; 2]>::try_from(taps) {
-                            // The usual case, spelled out so that its loops unroll.
-                            Ok(two) if sources.len() == 1 => self.elect(
-                                Ballots { sources: &sources[..1], ..ballots(two) },
-                                winner,
-                                &mut tally,
-                            ),
-                            _ => self.elect(ballots(taps), winner, &mut tally),
-                        }
-                    }
-                }
-                done = outputs.end;
+    /// Corrects `output`, which holds the nearest labels of `rows`. `changes` has room for an input row.
+    fn recount<const N: usize>(
+        &self,
+        input: &Rows,
+        rows: Range<usize>,
+        output: &mut [u8],
+        changes: &mut [u8],
+    ) -> Result<()> {
+        let (mut voters, mut tally) = (Voters::<N>::default(), Tally::new(self.samples.from));
+        let outputs = output.as_chunks_mut().0.chunks_exact_mut(self.columns.len() * self.labels_in_pixel);
+        for (row, output) in rows.zip(outputs) {
+            self.find_voters(input, row, &mut voters)?;
+            if voters.nearest.1 < self.decisive_weight {
+                changes.fill(0);
+                voters.mark_changes(changes, self.labels_in_pixel);
+                self.recount_row(input, &voters, changes, output, &mut tally)?;
             }
         }
+        Ok(())
     }
 
-    /// `winner` comes in as the nearest label, which also wins ties.
+    fn find_voters<'a, const N: usize>(
+        &self,
+        input: &Rows<'a>,
+        row: usize,
+        voters: &mut Voters<'a, N>,
+    ) -> Result<()> {
+        let ([depth, height, width], [near_depth, near_height]) = (&self.tables, self.nearest.tables());
+        let (slice, y) = (row / height.outputs(), row % height.outputs());
+        let (first_slice, z) = (slice / depth.outputs() * depth.inputs(), slice % depth.outputs());
+        let labels = |[z, y]: [usize; 2]| {
+            let row = input.row((first_slice + z) * height.inputs() + y);
+            &row.as_chunks::<N>().0[..width.inputs() * self.labels_in_pixel]
+        };
+        (voters.first_slice, voters.place) = (first_slice, [near_depth.first(z), near_height.first(y)]);
+        voters.nearest = (labels(voters.place), 0.0);
+        voters.rows.clear();
+        let count = (depth.row(z).len() * height.row(y).len()).next_multiple_of(4);
+        memory::reserve(&mut voters.rows, count)?;
+        for slice in depth.row(z) {
+            for row in height.row(y) {
+                let (place, weight) = ([slice.index as usize, row.index as usize], slice.weight * row.weight);
+                voters.rows.push((labels(place), weight));
+                if place == voters.place {
+                    voters.nearest.1 = weight;
+                }
+            }
+        }
+        voters.rows.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+        voters.rows.resize(count, (voters.rows[0].0, 0.0));
+        Ok(())
+    }
+
+    fn recount_row<const N: usize>(
+        &self,
+        input: &Rows,
+        voters: &Voters<N>,
+        changes: &[u8],
+        output: &mut [[u8; N]],
+        tally: &mut Tally<N>,
+    ) -> Result<()> {
+        let (labels_in_pixel, allies) = (self.labels_in_pixel, voters.allies(self.decisive_weight));
+        let (mut surroundings, mut last_ruling) = (None, None);
+        // A voxel's outputs are neighbours, and mostly ask the same.
+        let mut is_allowed = |guard, column, channel, winner| match last_ruling {
+            Some((asked, allowed)) if asked == (column, channel, winner) => allowed,
+            _ => {
+                let around = surroundings
+                    .get_or_insert_with(|| Guard::around(guard, input, voters.first_slice, voters.place));
+                let allowed = around.allows(column, [channel, labels_in_pixel], winner);
+                last_ruling = Some(((column, channel, winner), allowed));
+                allowed
+            }
+        };
+        for x in self.outputs_to_recount::<N>(changes) {
+            let column = self.columns[x] as usize;
+            for channel in 0..labels_in_pixel {
+                let (label, at) =
+                    (&mut output[x * labels_in_pixel + channel], column * labels_in_pixel + channel);
+                if allies.is_some_and(|[first, second]| (first[at] == *label) | (second[at] == *label)) {
+                    continue;
+                }
+                let winner = self.elect(voters, x, channel, *label, tally)?;
+                if winner != *label
+                    && self.guard.as_ref().is_none_or(|guard| is_allowed(guard, column, channel, winner))
+                {
+                    *label = winner;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The output columns that weigh a column in which `changes` has a byte set, each once.
+    #[inline(always)]
+    fn outputs_to_recount<const N: usize>(&self, changes: &[u8]) -> impl Iterator<Item = usize> {
+        let (mut searched, mut outputs) = (0, 0..0);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                while outputs.is_empty() {
+                    let label = first_set(changes, searched)? / N;
+                    let column = if self.labels_in_pixel == 1 { label } else { label / self.labels_in_pixel };
+                    searched = (column + 1) * self.labels_in_pixel * N;
+                    let weighing = self.influence.reach(column..column + 1);
+                    outputs = weighing.start.max(outputs.end)..weighing.end;
+                }
+                outputs.next()
+            },
+        )
+    }
+
+    /// The winner at output column `x`.
     #[inline(always)]
     fn elect<const N: usize>(
         &self,
-        ballots: Ballots<N>,
-        winner: &mut [u8; N],
-        tally: &mut Vec<([u8; N], f64)>,
-    ) {
-        let nearest = *winner;
-        let (support, rival) = ballots.support(nearest);
-        if support >= 0.5 - TIE / 2.0 {
-            return;
-        } else if ballots.support(rival).0 > 0.5 + TIE {
-            *winner = rival;
-            return;
-        }
-        // Floats have two zeros, so for them equal bytes are not the whole story.
-        let floats = self.samples.from.is_float();
-        tally.clear();
-        tally.push((nearest, 0.0));
-        ballots.for_each(|label, weight| {
-            match tally.iter_mut().find(|(other, _)| {
-                *other == label || floats && self.order(other, &label) == Some(Ordering::Equal)
-            }) {
-                Some((_, sum)) => *sum += weight,
-                None => tally.push((label, weight)),
+        voters: &Voters<N>,
+        x: usize,
+        channel: usize,
+        nearest: [u8; N],
+        tally: &mut Tally<N>,
+    ) -> Result<[u8; N]> {
+        let (sources, taps) = (voters.rows.as_chunks::<4>().0, self.tables[2].row(x));
+        let ballots = Ballots { sources, taps, labels_in_pixel: self.labels_in_pixel, channel };
+        match (sources, taps) {
+            // The usual case, spelled out so that its loops unroll.
+            ([_], [_, _]) => {
+                Ballots { sources: &sources[..1], taps: &taps[..2], ..ballots }.winner(nearest, tally)
             }
-        });
-        let most = tally.iter().fold(0.0, |most, &(_, sum)| sum.max(most));
-        if tally[0].1 < most - TIE {
-            let tied = tally.iter().filter(|(_, sum)| *sum >= most - TIE).map(|&(label, _)| label);
-            *winner = tied.min_by(|a, b| self.order(a, b).unwrap_or(Ordering::Equal)).unwrap_or(nearest);
+            _ => ballots.winner(nearest, tally),
         }
-    }
-
-    fn order(&self, a: &[u8], b: &[u8]) -> Option<Ordering> {
-        with_type!(self.samples.from, T => {
-            let read = bytemuck::pod_read_unaligned::<T>;
-            a.chunks_exact(size_of::<T>()).map(read).partial_cmp(b.chunks_exact(size_of::<T>()).map(read))
-        })
     }
 }
 
 impl Kernel for Vote {
     fn tables(&self) -> [&Table; 2] {
-        [&self.tables[0], &self.tables[1]]
+        self.guard.as_ref().map_or([&self.tables[0], &self.tables[1]], |guard| guard.tables.each_ref())
     }
 
     fn run(&self, input: &Rows, rows: Range<usize>, output: &mut [u8], scratch: &mut Scratch) -> Result<()> {
         self.nearest.run(input, rows.clone(), output, scratch)?;
-        let [depth, height, width] = &self.tables;
-        let pixel_bytes = self.samples.channels * self.samples.from.size();
-        let (len, stride) = (width.inputs() * pixel_bytes, width.outputs() * pixel_bytes);
-        let changes = scratch.rows.set_len(len.next_multiple_of(8))?;
-        let mut sources = Vec::new();
-        for (row, output) in rows.zip(output.chunks_exact_mut(stride)) {
-            let (slice, y) = (row / height.outputs(), row % height.outputs());
-            let first_slice = slice / depth.outputs() * depth.inputs();
-            sources.clear();
-            for near in depth.row(slice % depth.outputs()) {
-                let base = (first_slice + near.index as usize) * height.inputs();
-                let taps = height.row(y).iter();
-                sources.extend(
-                    taps.map(|tap| (&input.row(base + tap.index as usize)[..len], near.weight * tap.weight)),
-                );
-            }
-            let [near_depth, near_height] = self.nearest.tables();
-            let nearest_slice = first_slice + near_depth.first(slice % depth.outputs());
-            let nearest = &input.row(nearest_slice * height.inputs() + near_height.first(y))[..len];
-            changes.fill(0);
-            mark_changes(changes, nearest, &nearest[pixel_bytes..]);
-            // Where rows with half of the weight agree with the nearest, the others cannot outvote it.
-            sources.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
-            let mut weighed = 0.0;
-            for &(source, weight) in &sources {
-                if weighed < 0.5 && !std::ptr::eq(source, nearest) {
-                    mark_changes(changes, nearest, source);
-                }
-                weighed += weight;
-            }
-            (self.recount)(self, &sources, changes, output);
-        }
-        Ok(())
+        let row_bytes = self.tables[2].inputs() * self.samples.channels * self.samples.from.size();
+        (self.recount)(self, input, rows, output, scratch.rows.set_len(row_bytes + WORD_BYTES)?)
     }
 }
 
-fn mark_changes(changes: &mut [u8], a: &[u8], b: &[u8]) {
-    changes.iter_mut().zip(a).zip(b).for_each(|((change, a), b)| *change |= a ^ b);
+const WORD_BYTES: usize = size_of::<u128>();
+
+/// The first byte from `start` on that is not zero. `bytes` end in a word of zeros.
+#[inline(always)]
+fn first_set(bytes: &[u8], start: usize) -> Option<usize> {
+    let words = bytes[start..].as_chunks::<WORD_BYTES>().0.iter().map(|word| u128::from_le_bytes(*word));
+    let (nth, word) = words.enumerate().find(|&(_, word)| word != 0)?;
+    Some(start + nth * WORD_BYTES + word.trailing_zeros() as usize / 8)
 }

@@ -4,7 +4,6 @@ use std::arch::x86_64::*;
 
 use fearless_simd::{Level, kernel, prelude::*};
 
-use super::lanes::{Real, Vector};
 use crate::sample::DType;
 
 /// The same bits as one of the CPU's own types.
@@ -31,9 +30,9 @@ kernel!(
 /// One instruction rounds, others clamp to unsigned types too, and a single permute undoes the
 /// order in which they pack. That is half of the portable count.
 #[inline(always)]
-pub(super) fn store_packed<S: Simd, F: Real>(
+pub(super) fn store_packed<S: Simd, V: SimdFloat<S>>(
     simd: S,
-    vectors: [Vector<F, S>; 4],
+    vectors: [V; 4],
     dtype: DType,
     to: &mut [u8],
 ) -> bool {

@@ -8,21 +8,29 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 
-use super::{Watch, lock};
+use super::lock::lock;
 use crate::format::{Data, ReadAt};
 use crate::kernel::{Resampler, Rows, Scratch};
 use crate::memory::Buffer;
 
+/// Enough to spread the cost of a read, and little enough to be in cache still when it is resized.
 const CHUNK_BYTES: usize = 128 << 10;
+
+/// Sees each piece of the input once, with the number of its first row.
+pub(crate) type Watch = Box<dyn Fn(usize, &[u8]) + Send + Sync>;
+/// Is asked before each piece of work, and stops the run by failing.
+pub(crate) type Check = Arc<dyn Fn() -> Result<()> + Send + Sync>;
 
 struct Shared {
     spare: Mutex<Vec<Buffer>>,
     /// With this, the worker that first needs a chunk reads it, beside the others.
     read_at: Option<ReadAt>,
+    check: Option<Check>,
 }
 
 impl Shared {
     fn filled(&self, len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Buffer> {
+        self.check.iter().try_for_each(|check| check())?;
         let mut buffer = lock(&self.spare).pop().unwrap_or_default();
         fill(buffer.set_len(len)?)?;
         Ok(buffer)
@@ -52,14 +60,15 @@ impl Drop for Chunk {
     }
 }
 
-pub(super) struct Window {
+/// The chunks that one band reads.
+pub(super) struct BandInput {
     chunks: Vec<Arc<Chunk>>,
     first_row: usize,
     chunk_rows: usize,
 }
 
-impl Window {
-    /// Makes the output `rows` that this window was asked for.
+impl BandInput {
+    /// Makes the output `rows` that this input was asked for.
     pub(super) fn resize(
         self,
         resampler: &Resampler,
@@ -95,7 +104,7 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub(super) fn new(data: Data, resampler: &Resampler, watch: Vec<Watch>) -> Self {
+    pub(super) fn new(data: Data, resampler: &Resampler, watch: Vec<Watch>, check: Option<Check>) -> Self {
         // A watcher must see skipped rows too, so then the data is read in order.
         let read_at = match &data {
             Data::Stored { read_at, .. } if watch.is_empty() => Some(read_at.clone()),
@@ -104,7 +113,7 @@ impl Feed {
         let chunk_rows = 1 << (CHUNK_BYTES / resampler.input_row_bytes).max(1).ilog2();
         Self {
             data,
-            shared: Arc::new(Shared { spare: Mutex::default(), read_at }),
+            shared: Arc::new(Shared { spare: Mutex::default(), read_at, check }),
             watch,
             chunk_rows,
             chunk_bytes: chunk_rows * resampler.input_row_bytes,
@@ -115,43 +124,43 @@ impl Feed {
     }
 
     /// Neither end of `rows` may fall from one call to the next.
-    pub(super) fn window(&mut self, rows: Range<usize>) -> Result<Window> {
+    pub(super) fn input_of(&mut self, rows: Range<usize>) -> Result<BandInput> {
         let wanted = rows.start / self.chunk_rows..rows.end.div_ceil(self.chunk_rows);
         loop {
             let behind = wanted.start.saturating_sub(self.next - self.held.len());
             self.held.drain(..behind.min(self.held.len()));
             if self.next >= wanted.end {
                 let chunks = self.held.iter().cloned().collect();
-                return Ok(Window {
+                return Ok(BandInput {
                     chunks,
                     first_row: wanted.start * self.chunk_rows,
                     chunk_rows: self.chunk_rows,
                 });
             }
-            let place =
-                self.next * self.chunk_bytes..self.total_bytes.min((self.next + 1) * self.chunk_bytes);
-            let bytes = match self.shared.read_at {
-                Some(_) => OnceLock::new(),
-                None => {
-                    let bytes = self.shared.filled(place.len(), |to| self.data.fill(to))?;
-                    self.watch.iter().for_each(|watch| watch(self.next * self.chunk_rows, &bytes));
-                    bytes.into()
-                }
-            };
-            self.held.push_back(Arc::new(Chunk {
-                place,
-                bytes,
-                loading: Mutex::default(),
-                shared: self.shared.clone(),
-            }));
+            let chunk = self.next_chunk()?;
+            self.held.push_back(Arc::new(chunk));
             self.next += 1;
         }
+    }
+
+    /// Chunk number `next`, which is read at once unless any worker can do that later.
+    fn next_chunk(&mut self) -> Result<Chunk> {
+        let place = self.next * self.chunk_bytes..self.total_bytes.min((self.next + 1) * self.chunk_bytes);
+        let bytes = match self.shared.read_at {
+            Some(_) => OnceLock::new(),
+            None => {
+                let bytes = self.shared.filled(place.len(), |to| self.data.fill(to))?;
+                self.watch.iter().for_each(|watch| watch(self.next * self.chunk_rows, &bytes));
+                bytes.into()
+            }
+        };
+        Ok(Chunk { place, bytes, loading: Mutex::default(), shared: self.shared.clone() })
     }
 
     /// Reads the rows that no band needed, and the end of the file.
     pub(super) fn finish(&mut self) -> Result<()> {
         let end = self.total_bytes.div_ceil(self.chunk_bytes) * self.chunk_rows;
-        self.window(end..end)?;
+        self.input_of(end..end)?;
         self.data.finish()
     }
 }

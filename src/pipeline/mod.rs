@@ -4,36 +4,41 @@
 //! decodes), resize and encode it (all at once), then hand it to the writer (in order).
 //! Band edges depend on the data's shape alone, so the number of threads never changes a byte.
 
+mod dispatcher;
 mod feed;
+mod lock;
 mod queue;
-mod reader;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use crate::format::{Band, Data, Deliver, Encode, Header, Pump};
 use crate::kernel::{Kept, Resampler, Samples, Scratch, Treatment};
 use crate::plan::{Device, Method, Operator};
+use dispatcher::Dispatcher;
 use feed::Feed;
+pub(crate) use feed::{Check, Watch};
 use queue::Queue;
-use reader::Reader;
 
 /// A band writes at most this much, and reads at most twice as much, unless one row is more.
 const BAND_BYTES: usize = 512 << 10;
 /// Small pictures are cut finer, down to this, so that they too keep a few threads busy.
 const SMALLEST_BAND_BYTES: usize = 128 << 10;
+const BANDS_OF_A_SMALL_PICTURE: usize = 8;
+/// Long rows make a band larger, to give the kernels whole tiles, but not larger than this.
+const LARGEST_BAND_BYTES: usize = 8 * BAND_BYTES;
 /// The bands under way may read and write about this much in all, which limits the workers.
 const WORKING_BYTES: usize = 96 << 20;
 
 /// A GPU gets about this much input or output at once, which outweighs the cost of a round trip.
 const SLAB_BYTES: usize = 32 << 20;
 
-/// Sees, and may change, each band before it is encoded.
-pub(crate) type Inspect<'a> = Box<dyn Fn(Range<usize>, &mut [u8]) + Sync + 'a>;
-/// Sees each piece of the input once, with the number of its first row.
-pub(crate) type Watch = Box<dyn Fn(usize, &[u8]) + Send + Sync>;
+/// Sees, and may change, each band before it is encoded. A failure stops the run.
+pub(crate) type Inspect<'a> = Box<dyn Fn(Range<usize>, &mut [u8]) -> Result<()> + Sync + 'a>;
 
 pub(crate) struct Pipeline<'a> {
     data: Option<Data>,
@@ -42,10 +47,8 @@ pub(crate) struct Pipeline<'a> {
     first_stage: Option<Resampler>,
     pub inspect: Vec<Inspect<'a>>,
     pub watch: Vec<Watch>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Is asked before each band is made and each chunk is read, in every stage.
+    pub check: Option<Check>,
 }
 
 fn copier(rows: usize, row_bytes: usize) -> Result<Resampler> {
@@ -62,6 +65,7 @@ impl Pipeline<'_> {
             first_stage: None,
             inspect: Vec::new(),
             watch: Vec::new(),
+            check: None,
         }
     }
 
@@ -99,10 +103,15 @@ impl Pipeline<'_> {
         if let Some(first) = self.first_stage.take() {
             let len = first.output_rows * first.output_row_bytes;
             data = Data::in_memory(
-                Self { watch: std::mem::take(&mut self.watch), ..Self::new(data, first) }.collect(len)?,
+                Self {
+                    watch: std::mem::take(&mut self.watch),
+                    check: self.check.clone(),
+                    ..Self::new(data, first)
+                }
+                .collect(len)?,
             );
         }
-        Ok(Feed::new(data, &self.resampler, std::mem::take(&mut self.watch)))
+        Ok(Feed::new(data, &self.resampler, std::mem::take(&mut self.watch), self.check.clone()))
     }
 
     /// Makes the resize a source of slabs, which bands then only copy and encode.
@@ -116,7 +125,7 @@ impl Pipeline<'_> {
             let Some(start) = starts.next() else { return feed.finish().map(|()| false) };
             let rows = start..total.min(start + slab_rows);
             let output = piece.set_len(rows.len() * row_bytes)?;
-            feed.window(resampler.reach(rows.clone()))?
+            feed.input_of(resampler.reach(rows.clone()))?
                 .resize(&resampler, rows, output, &mut scratch)
                 .map(|()| true)
         }));
@@ -127,11 +136,52 @@ impl Pipeline<'_> {
         // Deflate gains from long bands. A codec that works in blocks gains more from the cache.
         let most = if granule == 1 { BAND_BYTES } else { BAND_BYTES / 2 };
         let resampler = &self.resampler;
-        let bytes = (resampler.output_rows * resampler.output_row_bytes / 8).clamp(SMALLEST_BAND_BYTES, most);
-        let rows = resampler.rows_for(bytes, 2 * BAND_BYTES);
-        // Whole tiles of the transposing kernel, where those do not take too much memory.
-        let tiled = if rows > 16 { rows / 16 * 16 } else { 16 };
-        tiled.min(resampler.rows_for(8 * BAND_BYTES, 16 * BAND_BYTES))
+        let share = resampler.output_rows * resampler.output_row_bytes / BANDS_OF_A_SMALL_PICTURE;
+        let rows = resampler.band_rows(share.clamp(SMALLEST_BAND_BYTES, most), 2 * BAND_BYTES);
+        rows.min(resampler.rows_for(LARGEST_BAND_BYTES, 2 * LARGEST_BAND_BYTES))
+    }
+
+    /// How many threads can work on bands of `band_rows` at once.
+    fn workers(&self, band_rows: usize) -> usize {
+        let Resampler { input_rows, input_row_bytes, output_rows, output_row_bytes, .. } = *self.resampler;
+        // A worker has the input of one band, and about three outputs: one made, one encoded, one waiting.
+        let band_cost = band_rows * (input_rows * input_row_bytes / output_rows + 3 * output_row_bytes);
+        match output_rows.div_ceil(band_rows) {
+            // Asking for the number of threads would start them.
+            1 => 1,
+            bands => rayon::current_num_threads().min(bands).min((WORKING_BYTES / band_cost).max(1)),
+        }
+    }
+
+    fn run_bands(&mut self, band_rows: usize, encode: Encode, deliver: Deliver) -> Result<()> {
+        let (total, row_bytes) = (self.resampler.output_rows, self.resampler.output_row_bytes);
+        let workers = self.workers(band_rows);
+        let dispatcher = Dispatcher::new(self.feed()?, total.div_ceil(band_rows), workers);
+        let rows_of = |index: usize| index * band_rows..total.min((index + 1) * band_rows);
+        let queue = Queue::new(deliver, 2 * workers);
+
+        let make_band = |band: &mut Band, scratch: &mut Scratch| -> Result<Option<usize>> {
+            let Some((index, input)) = dispatcher.next(|index| self.resampler.reach(rows_of(index)))? else {
+                return Ok(None);
+            };
+            self.check.iter().try_for_each(|check| check())?;
+            band.rows = rows_of(index);
+            let output = band.samples.set_len(band.rows.len() * row_bytes)?;
+            input.resize(&self.resampler, band.rows.clone(), output, scratch)?;
+            self.inspect.iter().try_for_each(|inspect| inspect(band.rows.clone(), output))?;
+            encode(band).map(|()| Some(index))
+        };
+        let work = || Scratch::lend(|scratch| queue.work(|band| make_band(band, scratch)));
+        if workers == 1 {
+            work();
+        } else {
+            rayon::in_place_scope(|scope| {
+                (1..workers).for_each(|_| scope.spawn(|_| work()));
+                work();
+            });
+        }
+        queue.finish()?;
+        dispatcher.finish()
     }
 }
 
@@ -148,40 +198,10 @@ impl Pump for Pipeline<'_> {
         if band_rows > wanted_rows && self.resampler.window_bytes(band_rows) > WORKING_BYTES / 4 {
             // A granule of so small an output would hold far more input than the output is large.
             let output = Data::in_memory(self.collect(total * row_bytes)?);
-            return Self::new(output, copier(total, row_bytes)?).pump(granule, encode, deliver);
+            let mut copying =
+                Self { check: self.check.clone(), ..Self::new(output, copier(total, row_bytes)?) };
+            return copying.pump(granule, encode, deliver);
         }
-        let bands = total.div_ceil(band_rows);
-        let band_cost = 3 * band_rows * row_bytes
-            + band_rows * (self.resampler.input_rows * self.resampler.input_row_bytes / total);
-        let workers = if bands == 1 {
-            1
-        } else {
-            rayon::current_num_threads().min(bands).min((WORKING_BYTES / band_cost).max(1))
-        };
-        let reader = Reader::new(self.feed()?, bands, workers);
-        let rows_of = |index: usize| index * band_rows..total.min((index + 1) * band_rows);
-        let queue = Queue::new(deliver, 2 * workers);
-
-        let make_band = |band: &mut Band, scratch: &mut Scratch| -> Result<Option<usize>> {
-            let Some((index, window)) = reader.next(|index| self.resampler.reach(rows_of(index)))? else {
-                return Ok(None);
-            };
-            band.rows = rows_of(index);
-            let output = band.samples.set_len(band.rows.len() * row_bytes)?;
-            window.resize(&self.resampler, band.rows.clone(), output, scratch)?;
-            self.inspect.iter().for_each(|inspect| inspect(band.rows.clone(), output));
-            encode(band).map(|()| Some(index))
-        };
-        let work = || Scratch::lend(|scratch| queue.work(|band| make_band(band, scratch)));
-        if workers == 1 {
-            work();
-        } else {
-            rayon::in_place_scope(|scope| {
-                (1..workers).for_each(|_| scope.spawn(|_| work()));
-                work();
-            });
-        }
-        queue.finish()?;
-        reader.finish()
+        self.run_bands(band_rows, encode, deliver)
     }
 }

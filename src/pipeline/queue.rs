@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::lock;
+use super::lock::lock;
 use crate::format::{Band, Deliver};
 use crate::problem::catching_panics;
 

@@ -5,6 +5,19 @@ use std::f64::consts::PI;
 use super::grid::{Grid, Placement};
 use super::table::{Table, Tap};
 use crate::error::Result;
+use crate::memory;
+
+/// The parameter of Keys' cubic in PyTorch and OpenCV.
+const PYTORCH_CUBIC: f64 = -0.75;
+/// The same in Pillow, which PyTorch follows when it antialiases.
+const PILLOW_CUBIC: f64 = -0.5;
+/// Past this many samples f32 no longer tells neighbours apart, and whole ratios would misplace data.
+const LONGEST_IN_F32: usize = 1 << 22;
+/// A position is a few roundings of 2⁻⁵³ away from the truth, relative to its terms. This allows 36.
+const POSITION_ERROR: f64 = 4e-15;
+
+/// Input indices, each with its weight.
+type Weights = Vec<(i64, f64)>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Filter {
@@ -13,22 +26,23 @@ pub(super) enum Filter {
     Nearest,
     Linear,
     Cubic,
-    /// Antialiased: the window widens with the step.
-    Stretched(Window),
+    /// Antialiased: the taper widens with the step.
+    Stretched(Taper),
     /// PyTorch's `area`, which is adaptive average pooling.
     Pooled,
     Overlap,
     Spline,
 }
 
+/// How the weight of an antialiased filter falls with distance.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Window {
+pub(super) enum Taper {
     Triangle,
     Cubic,
     Lanczos,
 }
 
-impl Window {
+impl Taper {
     fn radius(self) -> f64 {
         match self {
             Self::Triangle => 1.0,
@@ -42,7 +56,7 @@ impl Window {
             _ if distance == 0.0 => 1.0,
             _ if distance >= self.radius() || distance.fract() == 0.0 => 0.0,
             Self::Triangle => 1.0 - distance,
-            Self::Cubic => keys(distance, -0.5),
+            Self::Cubic => keys(distance, PILLOW_CUBIC),
             Self::Lanczos => {
                 let angle = PI * distance;
                 3.0 * angle.sin() * (angle / 3.0).sin() / (angle * angle)
@@ -57,7 +71,7 @@ impl Filter {
             Self::Floor | Self::Nearest => 1,
             Self::Linear => 2,
             Self::Cubic => 4,
-            Self::Stretched(window) => (2.0 * window.radius() * grid.step.max(1.0)) as usize + 1,
+            Self::Stretched(taper) => (2.0 * taper.radius() * grid.step.max(1.0)) as usize + 1,
             Self::Pooled => grid.input / grid.output + 2,
             Self::Overlap => grid.step as usize + 2,
             Self::Spline => 2 * spline_radius(precise) as usize,
@@ -69,7 +83,7 @@ impl Filter {
     /// sample, so that kernels need not know of them; going `backward` they pass nothing on.
     pub(super) fn table(self, grid: &Grid, precise: bool, backward: bool) -> Result<Table> {
         let inside = grid.inside();
-        let mut weights = Vec::new();
+        let mut weights = memory::with_capacity(self.most_taps(grid, precise) + 2)?;
         Table::build(grid.input, grid.output, self.most_taps(grid, precise), |output, taps| {
             weights.clear();
             if inside.contains(&output) {
@@ -78,7 +92,9 @@ impl Filter {
                 Self::Nearest.weights(grid, output, precise, &mut weights);
             }
             // Clamping and reflecting send several weights to one sample.
-            weights.sort_by_key(|&(index, _)| index);
+            if !weights.is_sorted_by_key(|&(index, _)| index) {
+                weights.sort_by_key(|&(index, _)| index);
+            }
             for same in weights.chunk_by(|a, b| a.0 == b.0) {
                 let weight: f64 = same.iter().map(|&(_, weight)| weight).sum();
                 if weight != 0.0 {
@@ -89,73 +105,127 @@ impl Filter {
     }
 
     /// Appends the inputs of one output, each with its weight.
-    fn weights(self, grid: &Grid, output: usize, precise: bool, weights: &mut Vec<(i64, f64)>) {
-        let (inputs, outputs) = (grid.input as i64, grid.output as i64);
-        let clamp = |index: i64| index.clamp(0, inputs - 1);
-        let position = grid.position(output);
-        // Rounding must not leave a sliver of weight on a neighbour, which may be a NaN.
-        let tolerance = 4e-15 * (position.abs() + grid.offset.abs() + grid.step + 1.0);
-        let snap = |x: f64| if (x - x.round()).abs() <= tolerance { x.round() } else { x };
-        let x = snap(position);
-        let below = x.floor() as i64;
-        let nearest = || (clamp(snap(x + 0.5).floor() as i64), 1.0);
+    fn weights(self, grid: &Grid, output: usize, precise: bool, weights: &mut Weights) {
+        let point = Point::new(grid, output);
+        let Point { x, below, .. } = point;
         match self {
-            Self::Floor if outputs % inputs == 0 && snap(grid.step * outputs as f64) == inputs as f64 => {
-                weights.push((output as i64 / (outputs / inputs), 1.0));
+            Self::Floor => weights.push((point.floor_as_pytorch(), 1.0)),
+            Self::Nearest => weights.push((point.nearest_as_pytorch(), 1.0)),
+            Self::Linear if x <= 0.0 || below >= grid.input as i64 - 1 => {
+                weights.push((point.clamp(below), 1.0))
             }
-            Self::Floor => weights.push((clamp((output as f32 * grid.step as f32) as i64), 1.0)),
-            // Past 2²², f32 no longer tells neighbours apart, and whole ratios would misplace data.
-            Self::Nearest if grid.placement == Placement::HalfPixel && inputs.max(outputs) < 1 << 22 => {
-                let centre = (output as f64 + 0.5) * f64::from(grid.step as f32);
-                weights.push((clamp(centre as f32 as i64), 1.0));
-            }
-            Self::Nearest => weights.push(nearest()),
-            Self::Linear if x <= 0.0 || below >= inputs - 1 => weights.push((clamp(below), 1.0)),
             Self::Linear => weights.extend([(below, 1.0 - x.fract()), (below + 1, x.fract())]),
             Self::Cubic => {
-                let around = below - 1..=below + 2;
-                weights.extend(around.map(|index| (clamp(index), keys((index as f64 - x).abs(), -0.75))));
+                let weight = |index: i64| keys((index as f64 - x).abs(), PYTORCH_CUBIC);
+                weights.extend((below - 1..=below + 2).map(|index| (point.clamp(index), weight(index))));
             }
-            Self::Stretched(window) => {
-                let stretch = grid.step.max(1.0);
-                let radius = window.radius() * stretch;
-                let around = clamp((x - radius).ceil() as i64)..=clamp((x + radius).floor() as i64);
-                let weight = |index: i64| window.weight(snap((index as f64 - x).abs() / stretch));
-                weights.extend(around.map(|index| (index, weight(index))));
-                normalise(weights, nearest());
-            }
-            Self::Pooled => {
-                let edge = |output: usize| output as u64 * inputs as u64;
-                let (start, end) = (edge(output) / outputs as u64, edge(output + 1).div_ceil(outputs as u64));
-                weights.extend((start..end).map(|index| (index as i64, 1.0 / (end - start) as f64)));
-            }
-            Self::Overlap => {
-                // Shifted by a half, so that input `i` spans `i..i + 1`.
-                let (start, end) = (snap(x + 0.5 - grid.step / 2.0), snap(x + 0.5 + grid.step / 2.0));
-                let overlap = |index: i64| (end.min(index as f64 + 1.0) - start.max(index as f64)).max(0.0);
-                weights
-                    .extend((clamp(start as i64)..=clamp(end as i64)).map(|index| (index, overlap(index))));
-                normalise(weights, nearest());
-            }
-            Self::Spline if x.fract() == 0.0 => weights.push((reflect(below, inputs), 1.0)),
-            Self::Spline => {
-                let radius = spline_radius(precise);
-                let around = below + 1 - radius..=below + radius;
-                let weight = |index: i64| cardinal_spline(x - index as f64);
-                weights.extend(around.map(|index| (reflect(index, inputs), weight(index))));
-                normalise(weights, nearest());
-            }
+            Self::Stretched(taper) => point.stretched(taper, weights),
+            Self::Pooled => point.pooled(weights),
+            Self::Overlap => point.overlap(weights),
+            Self::Spline => point.spline(spline_radius(precise), weights),
         }
+    }
+
+    pub(super) fn has_negative_weights(self) -> bool {
+        matches!(self, Self::Cubic | Self::Spline | Self::Stretched(Taper::Cubic | Taper::Lanczos))
     }
 }
 
-/// Scales the weights to sum to 1. Where they sum to nothing, `fallback` stands in.
-fn normalise(weights: &mut Vec<(i64, f64)>, fallback: (i64, f64)) {
-    let sum: f64 = weights.iter().map(|&(_, weight)| weight).sum();
-    if sum > 1e-9 {
-        weights.iter_mut().for_each(|(_, weight)| *weight /= sum);
-    } else {
-        *weights = vec![fallback];
+/// Where one output lies among the inputs.
+struct Point<'a> {
+    grid: &'a Grid,
+    output: usize,
+    x: f64,
+    below: i64,
+    tolerance: f64,
+}
+
+impl<'a> Point<'a> {
+    fn new(grid: &'a Grid, output: usize) -> Self {
+        let position = grid.position(output);
+        let tolerance = POSITION_ERROR * (position.abs() + grid.offset.abs() + grid.step + 1.0);
+        let point = Self { grid, output, x: position, below: 0, tolerance };
+        let x = point.snap(position);
+        Self { x, below: x.floor() as i64, ..point }
+    }
+
+    /// Rounding must not leave a sliver of weight on a neighbour, which may be a NaN.
+    fn snap(&self, x: f64) -> f64 {
+        if (x - x.round()).abs() <= self.tolerance { x.round() } else { x }
+    }
+
+    fn clamp(&self, index: i64) -> i64 {
+        index.clamp(0, self.grid.input as i64 - 1)
+    }
+
+    fn nearest(&self) -> i64 {
+        self.clamp(self.snap(self.x + 0.5).floor() as i64)
+    }
+
+    /// PyTorch finds it in f32, which settles ties.
+    fn nearest_as_pytorch(&self) -> i64 {
+        let Grid { input, output, step, placement, .. } = *self.grid;
+        if placement != Placement::HalfPixel || input.max(output) >= LONGEST_IN_F32 {
+            return self.nearest();
+        }
+        let centre = (self.output as f64 + 0.5) * f64::from(step as f32);
+        self.clamp(centre as f32 as i64)
+    }
+
+    /// In f32 too, except that a whole ratio repeats every input equally.
+    fn floor_as_pytorch(&self) -> i64 {
+        let Grid { input, output, step, .. } = *self.grid;
+        if output % input == 0 && self.snap(step * output as f64) == input as f64 {
+            return (self.output / (output / input)) as i64;
+        }
+        self.clamp((self.output as f32 * step as f32) as i64)
+    }
+
+    fn stretched(&self, taper: Taper, weights: &mut Weights) {
+        let stretch = self.grid.step.max(1.0);
+        let radius = taper.radius() * stretch;
+        let around =
+            self.clamp((self.x - radius).ceil() as i64)..=self.clamp((self.x + radius).floor() as i64);
+        let weight = |index: i64| taper.weight(self.snap((index as f64 - self.x).abs() / stretch));
+        weights.extend(around.map(|index| (index, weight(index))));
+        self.normalise(weights);
+    }
+
+    fn pooled(&self, weights: &mut Weights) {
+        let (inputs, outputs, output) = (self.grid.input as u64, self.grid.output as u64, self.output as u64);
+        let (start, end) = (output * inputs / outputs, ((output + 1) * inputs).div_ceil(outputs));
+        weights.extend((start..end).map(|index| (index as i64, 1.0 / (end - start) as f64)));
+    }
+
+    fn overlap(&self, weights: &mut Weights) {
+        // Shifted by a half, so that input `i` spans `i..i + 1`.
+        let (centre, half) = (self.x + 0.5, self.grid.step / 2.0);
+        let (start, end) = (self.snap(centre - half), self.snap(centre + half));
+        let overlap = |index: i64| (end.min(index as f64 + 1.0) - start.max(index as f64)).max(0.0);
+        weights
+            .extend((self.clamp(start as i64)..=self.clamp(end as i64)).map(|index| (index, overlap(index))));
+        self.normalise(weights);
+    }
+
+    fn spline(&self, radius: i64, weights: &mut Weights) {
+        let inputs = self.grid.input as i64;
+        if self.x.fract() == 0.0 {
+            return weights.push((reflect(self.below, inputs), 1.0));
+        }
+        let around = self.below + 1 - radius..=self.below + radius;
+        weights.extend(around.map(|index| (reflect(index, inputs), cardinal_spline(self.x - index as f64))));
+        self.normalise(weights);
+    }
+
+    /// Scales the weights to sum to 1. Where they sum to next to nothing, the nearest input stands in.
+    fn normalise(&self, weights: &mut Weights) {
+        let sum: f64 = weights.iter().map(|&(_, weight)| weight).sum();
+        if sum > 1e-9 {
+            weights.iter_mut().for_each(|(_, weight)| *weight /= sum);
+        } else {
+            weights.clear();
+            weights.push((self.nearest(), 1.0));
+        }
     }
 }
 
@@ -189,4 +259,69 @@ fn cardinal_spline(x: f64) -> f64 {
 fn reflect(index: i64, length: i64) -> i64 {
     let folded = index.rem_euclid(2 * length);
     folded.min(2 * length - 1 - folded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Checks one row of the half-pixel table against weights for every input, which are scaled to sum to 1.
+    #[track_caller]
+    fn check(filter: Filter, outputs: usize, output: usize, expected: &[f64]) {
+        let step = expected.len() as f64 / outputs as f64;
+        let grid = Grid::fixed(expected.len(), outputs, step, (step - 1.0) / 2.0).unwrap();
+        let (table, total) = (filter.table(&grid, true, false).unwrap(), expected.iter().sum::<f64>());
+        let mut found = vec![0.0; expected.len()];
+        table.row(output).iter().for_each(|tap| found[tap.index as usize] = tap.weight * total);
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-12), "{found:?}");
+        assert_eq!(table.row(output).len(), expected.iter().filter(|&&weight| weight != 0.0).count());
+    }
+
+    #[test]
+    fn the_nearest_modes_differ_by_half_an_output() {
+        check(Filter::Floor, 2, 1, &[0.0, 0.0, 0.0, 1.0, 0.0, 0.0]);
+        check(Filter::Nearest, 2, 1, &[0.0, 0.0, 0.0, 0.0, 1.0, 0.0]);
+    }
+
+    #[test]
+    fn linear_holds_the_edge_and_leaves_no_sliver() {
+        check(Filter::Linear, 6, 0, &[1.0, 0.0, 0.0]);
+        check(Filter::Linear, 6, 1, &[3.0, 1.0, 0.0]);
+        check(Filter::Linear, 9, 4, &[0.0, 1.0, 0.0]);
+    }
+
+    #[test]
+    fn cubic_folds_outer_taps_onto_the_edge() {
+        check(Filter::Cubic, 8, 3, &[-27.0, 225.0, 67.0, -9.0]);
+        check(Filter::Cubic, 8, 1, &[-27.0 + 225.0, 67.0, -9.0, 0.0]);
+    }
+
+    #[test]
+    fn a_stretched_filter_drops_outer_taps() {
+        check(Filter::Stretched(Taper::Triangle), 3, 1, &[0.0, 1.0, 3.0, 3.0, 1.0, 0.0]);
+        check(Filter::Stretched(Taper::Triangle), 3, 0, &[3.0, 3.0, 1.0, 0.0, 0.0, 0.0]);
+        check(Filter::Stretched(Taper::Cubic), 8, 3, &[-9.0, 111.0, 29.0, -3.0]);
+    }
+
+    #[test]
+    fn lanczos_is_a_sinc_under_a_sinc() {
+        for (distance, expected) in [(0.5, 6.0), (1.5, -4.0 / 3.0), (2.5, 0.24), (2.0, 0.0), (3.5, 0.0)] {
+            assert!((Taper::Lanczos.weight(distance) * PI * PI - expected).abs() < 1e-12, "at {distance}");
+        }
+    }
+
+    #[test]
+    fn pooling_counts_a_shared_input_in_full_and_overlap_in_part() {
+        check(Filter::Pooled, 2, 0, &[1.0, 1.0, 1.0, 0.0, 0.0]);
+        check(Filter::Overlap, 2, 0, &[2.0, 2.0, 1.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn the_spline_interpolates_and_reflects() {
+        let halfway = (10.0 - 3.0 * 3f64.sqrt()) / 8.0;
+        for (x, expected) in [(0.0, 1.0), (1.0, 0.0), (-4.0, 0.0), (0.5, halfway)] {
+            assert!((cardinal_spline(x) - expected).abs() < 1e-12, "at {x}");
+        }
+        assert_eq!([-2, -1, 0, 2, 3, 4, 6].map(|index| reflect(index, 3)), [1, 0, 0, 2, 2, 1, 0]);
+    }
 }

@@ -4,6 +4,7 @@
 //! neighbours are weighted, and together they make a `Table`.
 
 mod filter;
+mod footprint;
 mod grid;
 mod table;
 
@@ -12,7 +13,7 @@ pub(crate) use grid::{Grid, Placement, Target};
 pub(crate) use table::{Table, Tap, rows_read};
 
 use crate::error::{Error, Result};
-use filter::{Filter, Window};
+use filter::{Filter, Taper};
 
 /// How an output sample is made from its neighbours. Named modes give the numbers of
 /// `torch.nn.functional.interpolate`, on one, two or three axes.
@@ -91,10 +92,10 @@ impl Axis {
             Mode::Nearest | Mode::NearestExact => Filter::Nearest,
             Mode::Linear | Mode::Label if !antialias => Filter::Linear,
             Mode::Auto if grid.step <= 1.0 => Filter::Linear,
-            Mode::Auto | Mode::Linear | Mode::Label => Filter::Stretched(Window::Triangle),
-            Mode::Cubic if antialias => Filter::Stretched(Window::Cubic),
+            Mode::Auto | Mode::Linear | Mode::Label => Filter::Stretched(Taper::Triangle),
+            Mode::Cubic if antialias => Filter::Stretched(Taper::Cubic),
             Mode::Cubic => Filter::Cubic,
-            Mode::Lanczos => Filter::Stretched(Window::Lanczos),
+            Mode::Lanczos => Filter::Stretched(Taper::Lanczos),
             Mode::Area if as_pytorch => Filter::Pooled,
             Mode::Area => Filter::Overlap,
             Mode::BSpline => Filter::Spline,
@@ -118,11 +119,6 @@ impl Axis {
     /// The weights. `precise` keeps those that only f64 arithmetic can feel.
     pub(crate) fn table(&self, precise: bool) -> Result<Table> {
         self.filter.table(&self.grid, precise, false)
-    }
-
-    /// The table of `nearest-exact` on the same grid.
-    pub(crate) fn nearest_table(&self) -> Result<Table> {
-        Filter::Nearest.table(&self.grid, false, false)
     }
 
     /// An upper bound on the weights of one output.
@@ -193,6 +189,28 @@ impl Operator {
             false => axis.table(precise),
         };
         Ok([table(&self.axes[0])?, table(&self.axes[1])?, table(&self.axes[2])?])
+    }
+
+    /// The tables of `nearest-exact` on the same grids. An operator that picks has its own.
+    pub(crate) fn nearest_tables(&self) -> Result<[Table; 3]> {
+        let nearest = |axis: Axis| {
+            if self.method == Method::Pick { axis } else { Axis { filter: Filter::Nearest, ..axis } }
+        };
+        Self { axes: self.axes.map(nearest), ..*self }.tables(false)
+    }
+
+    pub(crate) fn is_identity(&self) -> bool {
+        self.axes.iter().all(|axis| axis.grid.is_identity())
+    }
+
+    /// Whether outputs lie further apart than inputs on any axis.
+    pub(crate) fn shrinks(&self) -> bool {
+        // Voxel sizes are stored in f32, so the ratio of two that are meant to be equal may be this far off.
+        self.axes.iter().any(|axis| axis.grid.step > 1.0 + 1e-6)
+    }
+
+    pub(crate) fn has_negative_weights(&self) -> bool {
+        self.axes.iter().any(|axis| axis.filter.has_negative_weights())
     }
 
     /// An estimate of how many additions lead to one result, for bounding rounding errors.

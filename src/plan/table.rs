@@ -86,6 +86,15 @@ impl Table {
         Self::from_rows(self.outputs(), row_ends, taps)
     }
 
+    /// A table that names every input within `radius` of each output's first. Its weights mean nothing.
+    pub(crate) fn widened(&self, radius: usize) -> Result<Self> {
+        Self::build(self.inputs, self.outputs(), self.inputs.min(2 * radius + 1), |output, taps| {
+            let centre = self.first(output);
+            let around = centre.saturating_sub(radius)..self.inputs.min(centre + radius + 1);
+            taps.extend(around.map(|index| Tap { index: index as u32, weight: 1.0 }));
+        })
+    }
+
     /// Two tables that make this one: partial sums of at most `most` taps, and then their totals.
     #[cfg(feature = "gpu")]
     pub(crate) fn factored(&self, most: usize) -> Result<[Self; 2]> {
@@ -191,4 +200,55 @@ pub(crate) fn rows_read([depth, height]: [&Table; 2], rows: Range<usize>) -> Ran
     }
     let slices = depth.repeated_reach(rows.start / height.outputs()..rows.end.div_ceil(height.outputs()));
     slices.start * height.inputs()..slices.end * height.inputs()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table<const INPUTS: usize>(matrix: &[[f64; INPUTS]]) -> Table {
+        let fill = |output: usize, taps: &mut Vec<Tap>| {
+            let all = (0..).zip(matrix[output]).map(|(index, weight)| Tap { index, weight });
+            taps.extend(all.filter(|tap| tap.weight != 0.0));
+        };
+        Table::build(INPUTS, matrix.len(), INPUTS, fill).unwrap()
+    }
+
+    fn doubling() -> Table {
+        table(&[[1.0, 0.0], [0.75, 0.25], [0.25, 0.75], [0.0, 1.0]])
+    }
+
+    #[test]
+    fn the_transpose_swaps_rows_and_columns() {
+        let (found, expected) =
+            (doubling().transposed().unwrap(), table(&[[1.0, 0.75, 0.25, 0.0], [0.0, 0.25, 0.75, 1.0]]));
+        assert_eq!((found.inputs, found.row_ends, found.taps), (4, expected.row_ends, expected.taps));
+    }
+
+    #[test]
+    fn the_reach_never_falls_even_where_taps_do_or_there_are_none() {
+        let table = table(&[[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0; 3], [0.0, 0.0, 1.0]]);
+        assert_eq!(table.reach, [[0, 2], [0, 2], [2, 2], [2, 3]]);
+        assert_eq!((table.span(), table.first(2)), (2, 2));
+    }
+
+    #[test]
+    fn a_repeated_axis_counts_on_through_the_planes() {
+        assert_eq!(doubling().repeated_reach(3..5), 1..3);
+        assert_eq!([1, 2, 3].map(|available| doubling().first_unserved(0..8, available)), [1, 4, 5]);
+    }
+
+    #[test]
+    fn rows_are_read_in_whole_slices_only_where_the_depth_changes() {
+        let unchanged = table(&[[1.0, 0.0], [0.0, 1.0]]);
+        assert_eq!(rows_read([&unchanged, &doubling()], 4..5), 2..3);
+        assert_eq!(rows_read([&doubling(), &doubling()], 4..5), 0..4);
+    }
+
+    #[test]
+    fn whole_weights_keep_their_sum() {
+        let mut thirds = table(&[[1.0 / 3.0; 3]]);
+        thirds.make_whole(16.0);
+        assert_eq!(thirds.row(0).iter().map(|tap| tap.weight).collect::<Vec<_>>(), [5.0, 6.0, 5.0]);
+    }
 }

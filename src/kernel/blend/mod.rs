@@ -10,11 +10,12 @@ use fearless_simd::Level;
 use super::across::{Across, Batch, MOST_ROWS};
 use super::blocks::Blocks;
 use super::columns::Columns;
+use super::interface::{Kernel, Samples, Scratch};
 use super::lanes::Real;
+use super::permute;
 use super::rows::{Destination, Room, Rows};
 use super::sum::{MOST_TERMS, PREFETCH_BYTES, Pass, SumRows, sum_rows};
 use super::treat::Treatment;
-use super::{Kernel, Samples, Scratch, permute};
 use crate::error::Result;
 use crate::plan::Table;
 
@@ -61,7 +62,7 @@ pub(super) struct Blend<F> {
     cold_output: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Route {
     /// Width, into the ring, then height.
     WidthFirst,
@@ -241,7 +242,7 @@ impl<F: Real> Blend<F> {
             room: if self.strips.len() == 1 { Room::NextRow } else { Room::Exact },
             cold,
         };
-        let pixel_bytes = self.treatment.input_channels(self.samples.channels) * self.samples.from.size();
+        let pixel_bytes = self.treatment.input_pixel_bytes(self.samples);
         (input.skipping(strip.inputs.start * pixel_bytes, self.cold_input), to)
     }
 

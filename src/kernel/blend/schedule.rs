@@ -4,8 +4,6 @@
 //! no resized slice has to be kept. The order of the other two follows from the tables alone,
 //! never from the layout or the CPU, so that those cannot change a result.
 
-use std::ops::Range;
-
 use fearless_simd::Level;
 
 use super::{Blend, Route, Strip};
@@ -13,12 +11,14 @@ use crate::error::Result;
 use crate::kernel::across::{Across, MOST_ROWS, Strategy};
 use crate::kernel::blocks::{Blocks, MOST_OUTPUTS, outputs_in_registers};
 use crate::kernel::columns::Columns;
+use crate::kernel::gathers::MOST_BYTES;
+use crate::kernel::interface::Samples;
 use crate::kernel::lanes::{MOST_LANES, Real, vector_bytes};
-use crate::kernel::patterns::{Lane, PAIRED_UNIT};
+use crate::kernel::patterns::{Lane, PAIRED_UNIT, Stretch, VECTORS};
 use crate::kernel::permute;
 use crate::kernel::sum::{MOST_TERMS, sum_rows};
-use crate::kernel::windows::MOST_BYTES;
-use crate::kernel::{Samples, Treatment};
+use crate::kernel::treat::Treatment;
+use crate::memory;
 use crate::plan::{Axis, Table};
 use crate::sample::{DType, with_type};
 
@@ -30,96 +30,124 @@ const BATCH_SAMPLES: usize = 4096;
 const CACHED_BYTES: usize = 16 << 20;
 /// Each rounded weight can move a u8 result by 1/128. With this many, it stays within a half.
 const MOST_PAIRED_TAPS: usize = 48;
+/// Times `PAIRED_UNIT`, a weight of 2 would overflow 16 bits. The margin is for rounding.
+const LARGEST_PAIRED_WEIGHT: f64 = 1.9;
 
-impl<F: Real> Blend<F> {
-    pub(in crate::kernel) fn new(
-        level: Level,
-        tables: [Table; 3],
-        samples: Samples,
-        treatment: Treatment,
-    ) -> Result<Self> {
-        let channels = treatment.working_channels(samples.channels);
-        let is_cold = |length: fn(&Table) -> usize, dtype: DType| {
-            samples.planes * tables.iter().map(length).product::<usize>() * samples.channels * dtype.size()
-                > CACHED_BYTES
-        };
-        let (cold_input, cold_output) =
-            (is_cold(Table::inputs, samples.from), is_cold(Table::outputs, samples.to));
-        let [depth, height, mut width] = tables;
-        let lanes = vector_bytes(level) / size_of::<F>();
+/// The order of the passes, and how the width pass reads its rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Order {
+    route: Route,
+    /// How rows can be permuted straight from the input, if they can.
+    direct: Option<Lane>,
+}
 
+impl Order {
+    fn choose<F: Real>([depth, height, width]: &[Table; 3], samples: Samples, treatment: &Treatment) -> Self {
         let plain = depth.is_identity() && !treatment.prepares();
         let pairs = (samples.from, samples.to) == (DType::U8, DType::U8)
             && !treatment.finishes()
-            && width.span() <= MOST_PAIRED_TAPS;
+            && width.span() <= MOST_PAIRED_TAPS
+            && width.largest_weight() < LARGEST_PAIRED_WEIGHT;
         let direct = Lane::reading::<F>(samples.from)
             .filter(|_| plain)
-            .map(|lane| if pairs && width.largest_weight() < 1.9 { Lane::Pair } else { lane });
+            .map(|lane| if pairs { Lane::Pair } else { lane });
         let route = if height.is_identity() {
             Route::WidthOnly
-        } else if !width.is_identity() && width_first_is_cheaper::<F>(&height, &width, direct) {
+        } else if !width.is_identity() && width_first_is_cheaper::<F>(height, width, direct) {
             Route::WidthFirst
         } else if plain {
             Route::HeightFirst
         } else {
             Route::HeightFirstFromRing
         };
-        let direct = direct.filter(|_| route != Route::HeightFirst);
-        let mut gain = 1.0;
-        if direct == Some(Lane::Pair) {
-            // For every strategy, so that they all give the same result.
-            width.make_whole(PAIRED_UNIT);
-            gain /= PAIRED_UNIT;
-        }
+        Self { route, direct: direct.filter(|_| route != Route::HeightFirst) }
+    }
 
-        let rows = if route == Route::WidthFirst { height.inputs() } else { height.outputs() };
-        let rows = samples.planes * depth.outputs() * rows;
-        let strategy =
-            (!width.is_identity()).then(|| Strategy::choose::<F>(&width, channels, lanes, rows, direct).0);
+    /// What undoes the scale of the width's weights, which are whole numbers for `Lane::Pair`.
+    fn gain(self) -> f64 {
+        if self.direct == Some(Lane::Pair) { 1.0 / PAIRED_UNIT } else { 1.0 }
+    }
+}
+
+/// The width pass, laid out for one CPU.
+struct WidthPass<F> {
+    strips: Vec<Strip<F>>,
+    columns: Option<Columns<F>>,
+    transposes: bool,
+    reads_input: bool,
+    wide_stride: usize,
+    done_stride: usize,
+    batch: usize,
+}
+
+impl<F: Real> WidthPass<F> {
+    fn new(
+        level: Level,
+        [depth, height, width]: &[Table; 3],
+        order: Order,
+        samples: Samples,
+        treatment: &Treatment,
+    ) -> Result<Self> {
+        let (channels, lanes) =
+            (treatment.working_channels(samples.channels), vector_bytes(level) / size_of::<F>());
+        let width_first = order.route == Route::WidthFirst;
+        let rows =
+            samples.planes * depth.outputs() * if width_first { height.inputs() } else { height.outputs() };
+        let strategy = (!width.is_identity())
+            .then(|| Strategy::choose::<F>(width, channels, lanes, rows, order.direct).0);
         let permutes = matches!(strategy, Some(Strategy::Permute(_)));
-        let (transposes, reads_input) = (strategy == Some(Strategy::Transpose), permutes && direct.is_some());
-        let staged = width.outputs().max(if reads_input { 0 } else { width.inputs() });
-        let columns =
-            match direct.filter(|_| reads_input && route == Route::WidthFirst && !treatment.finishes()) {
-                Some(lane) => Columns::new(level, [&height, &width], lane, samples, gain)?,
-                None => None,
-            };
+        let (transposes, reads_input) =
+            (strategy == Some(Strategy::Transpose), permutes && order.direct.is_some());
+        let columns = match order.direct.filter(|_| reads_input && width_first && !treatment.finishes()) {
+            Some(lane) => Columns::new(level, [height, width], lane, samples, order.gain())?,
+            None => None,
+        };
         let column_taps = columns.as_ref().map(|columns| columns.taps);
-        let strips = cut_strips(
-            &width,
-            strategy,
-            (staged * channels).div_ceil(STRIP_SAMPLES),
-            channels,
-            lanes,
-            column_taps,
-        )?;
-        // An odd number of cache lines keeps the rows of a batch out of each other's cache sets.
-        let stride = |pixels: Option<usize>| {
-            (((pixels.unwrap_or(0) * channels).div_ceil(MOST_LANES) + 2) | 1) * MOST_LANES
-        };
+        let staged = width.outputs().max(if reads_input { 0 } else { width.inputs() });
+        let strips =
+            cut_strips(width, strip_pixels(width.outputs(), staged, channels), channels, |stretch| {
+                strategy.map(|strategy| Across::new(strategy, stretch, lanes, column_taps)).transpose()
+            })?;
+        let widest = |pixels: fn(&Strip<F>) -> usize| strips.iter().map(pixels).max().unwrap_or(0);
         let overread = if permutes { column_taps.unwrap_or(width.span()) } else { 0 };
-        let wide_stride = stride(strips.iter().map(|strip| strip.inputs.len() + overread).max());
-        let done_stride = stride(strips.iter().map(|strip| strip.outputs.len()).max());
-        let batch = match transposes {
-            true => lanes,
-            false => {
-                1 << (BATCH_SAMPLES / wide_stride.max(done_stride)).clamp(permute::ROWS, MOST_ROWS).ilog2()
-            }
-        };
+        let wide_stride = row_stride((widest(|strip| strip.inputs.len()) + overread) * channels);
+        let done_stride = row_stride(widest(|strip| strip.outputs.len()) * channels);
+        let batch = if transposes { lanes } else { batch_rows(wide_stride.max(done_stride)) };
+        Ok(Self { strips, columns, transposes, reads_input, wide_stride, done_stride, batch })
+    }
+}
 
-        let blocked = route == Route::HeightFirst || blocks_suit_a_ring(&height);
+impl<F: Real> Blend<F> {
+    pub(in crate::kernel) fn new(
+        level: Level,
+        mut tables: [Table; 3],
+        samples: Samples,
+        treatment: Treatment,
+    ) -> Result<Self> {
+        let order = Order::choose::<F>(&tables, samples, &treatment);
+        if order.direct == Some(Lane::Pair) {
+            // For every strategy, so that they all give the same result.
+            tables[2].make_whole(PAIRED_UNIT);
+        }
+        let WidthPass { strips, columns, transposes, reads_input, wide_stride, done_stride, batch } =
+            WidthPass::new(level, &tables, order, samples, &treatment)?;
+        let (route, unit) = (order.route, Axis::identity(1).table(false)?);
+        let blocked = route == Route::HeightFirst || blocks_suit_a_ring(&tables[1]);
         let block = if blocked { outputs_in_registers(vector_bytes(level)) } else { 1 };
-        let height_blocks = Blocks::new(&height, block, gain)?;
+        let height_blocks = Blocks::new(&tables[1], block, order.gain())?;
         let ring_rows = height_blocks.span + if route == Route::WidthFirst { batch } else { 0 };
-        let unit = Axis::identity(1).table(false)?;
+        let cold_input = is_cold(tables.each_ref().map(Table::inputs), samples, samples.from);
+        let cold_output = is_cold(tables.each_ref().map(Table::outputs), samples, samples.to);
+        let [depth, height, _] = tables;
         Ok(Self {
             level,
             samples,
+            channels: treatment.working_channels(samples.channels),
             treatment,
             depth_blocks: Blocks::new(&depth, 1, 1.0)?,
             height_blocks,
             unit: Blocks::new(&unit, 1, 1.0)?,
-            last_unit: Blocks::new(&unit, 1, if route == Route::WidthOnly { gain } else { 1.0 })?,
+            last_unit: Blocks::new(&unit, 1, if route == Route::WidthOnly { order.gain() } else { 1.0 })?,
             depth,
             height,
             strips,
@@ -127,7 +155,6 @@ impl<F: Real> Blend<F> {
             route,
             widen: with_type!(samples.from, In => sum_rows::<F, In, F>),
             narrow: with_type!(samples.to, Out => sum_rows::<F, F, Out>),
-            channels,
             batch,
             ring_slots: ring_rows.next_power_of_two(),
             wide_stride,
@@ -140,6 +167,28 @@ impl<F: Real> Blend<F> {
     }
 }
 
+fn is_cold(lengths: [usize; 3], samples: Samples, dtype: DType) -> bool {
+    samples.planes * lengths.iter().product::<usize>() * samples.channels * dtype.size() > CACHED_BYTES
+}
+
+/// Room for `samples` and two more vectors. An odd number of cache lines keeps the rows of a batch out
+/// of each other's cache sets.
+fn row_stride(samples: usize) -> usize {
+    ((samples.div_ceil(MOST_LANES) + 2) | 1) * MOST_LANES
+}
+
+/// A power of two, so that batches do not wrap around the ring.
+fn batch_rows(stride: usize) -> usize {
+    1 << (BATCH_SAMPLES / stride).clamp(permute::ROWS, MOST_ROWS).ilog2()
+}
+
+/// The output pixels of a strip, in a row whose widest scratch copy has `staged` pixels.
+fn strip_pixels(outputs: usize, staged: usize, channels: usize) -> usize {
+    // Whole columns of vectors where pixels are small; enough pixels to outweigh the overlap.
+    let multiple = (VECTORS * MOST_LANES / channels).next_power_of_two().max(MOST_LANES);
+    outputs.div_ceil((staged * channels).div_ceil(STRIP_SAMPLES)).next_multiple_of(multiple)
+}
+
 /// The ring must hold all that a block reaches. That is wasteful where the shrink is steep or skips rows.
 fn blocks_suit_a_ring(height: &Table) -> bool {
     let step = height.inputs().div_ceil(height.outputs());
@@ -148,26 +197,17 @@ fn blocks_suit_a_ring(height: &Table) -> bool {
 
 fn cut_strips<F: Real>(
     width: &Table,
-    strategy: Option<Strategy>,
-    count: usize,
+    pixels: usize,
     channels: usize,
-    lanes: usize,
-    column_taps: Option<usize>,
+    lay_out: impl Fn(&Stretch) -> Result<Option<Across<F>>>,
 ) -> Result<Vec<Strip<F>>> {
-    // Whole blocks of vectors where pixels are small; enough pixels to outweigh the overlap.
-    let pixels =
-        width.outputs().div_ceil(count).next_multiple_of((64 / channels).next_power_of_two().max(16));
-    let strip = |outputs: Range<usize>| {
-        let inputs = width.reach(outputs.clone());
-        let across = strategy.map(|strategy| {
-            Across::new(strategy, width, inputs.clone(), outputs.clone(), channels, lanes, column_taps)
-        });
-        Ok(Strip { inputs, outputs, across: across.transpose()? })
-    };
-    (0..width.outputs())
-        .step_by(pixels)
-        .map(|start| strip(start..width.outputs().min(start + pixels)))
-        .collect()
+    let mut strips = memory::with_capacity(width.outputs().div_ceil(pixels))?;
+    for start in (0..width.outputs()).step_by(pixels) {
+        let outputs = start..width.outputs().min(start + pixels);
+        let stretch = Stretch { table: width, inputs: width.reach(outputs.clone()), outputs, channels };
+        strips.push(Strip { across: lay_out(&stretch)?, inputs: stretch.inputs, outputs: stretch.outputs });
+    }
+    Ok(strips)
 }
 
 /// Compares rough counts of cycles for one channel on the widest vectors, whatever the real ones.
@@ -180,4 +220,42 @@ fn width_first_is_cheaper<F: Real>(height: &Table, width: &Table, direct: Option
     let (load, trip) = if direct.is_some_and(|lane| lane != Lane::Real) { (1.5, 0.0) } else { (1.0, 2.0) };
     rows_in * across(direct) + row_taps * done
         < load * row_taps * wide + rows_out * (trip * wide + across(None) + done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::{Coords, Mode, Operator, Target};
+
+    fn order(from: [usize; 3], to: [usize; 3], dtype: DType) -> Order {
+        let grids = Target::Size(to.to_vec()).grids(&from, Coords::HalfPixel, false).unwrap();
+        let tables = Operator::new(&grids, Mode::Auto, false, false).unwrap().tables(false).unwrap();
+        let samples = Samples { planes: 1, channels: 1, colour: false, from: dtype, to: dtype };
+        Order::choose::<f32>(&tables, samples, &Treatment::default())
+    }
+
+    #[test]
+    fn the_width_is_resized_where_there_are_fewer_rows() {
+        assert_eq!(order([1, 100, 100], [1, 400, 200], DType::F32).route, Route::WidthFirst);
+        assert_eq!(order([1, 800, 800], [1, 100, 100], DType::F32).route, Route::HeightFirst);
+        assert_eq!(order([4, 800, 800], [2, 100, 100], DType::F32).route, Route::HeightFirstFromRing);
+        assert_eq!(order([1, 100, 100], [1, 100, 200], DType::F32).route, Route::WidthOnly);
+    }
+
+    #[test]
+    fn bytes_are_paired_unless_the_depth_pass_has_widened_them() {
+        assert_eq!(order([1, 100, 100], [1, 200, 200], DType::U8).direct, Some(Lane::Pair));
+        assert_eq!(order([2, 100, 100], [4, 200, 200], DType::U8).direct, None);
+    }
+
+    #[test]
+    fn scratch_rows_are_an_odd_number_of_lines_with_two_to_spare() {
+        assert_eq!([1, 16, 17, 1024].map(row_stride), [48, 48, 80, 1072]);
+    }
+
+    #[test]
+    fn a_wide_row_is_cut_into_even_strips_of_whole_columns() {
+        assert_eq!(strip_pixels(1000, 1000, 1), 1024);
+        assert_eq!(strip_pixels(6000, 6000, 3), 2016);
+    }
 }

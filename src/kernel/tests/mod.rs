@@ -1,9 +1,16 @@
 //! Every SIMD level that this CPU has, against a slow reference in f64, on seeded random jobs.
 
+mod labels;
+mod missing;
+
 use fastrand::Rng;
 
-use super::*;
-use crate::plan::{Coords, Mode, Target};
+use fearless_simd::Level;
+
+use super::{Resampler, Rows, Samples, Scratch, Treatment, lanes};
+use crate::memory::Buffer;
+use crate::plan::{Coords, Method, Mode, Operator, Table, Target};
+use crate::sample::DType;
 use crate::simd;
 
 const BLENDS: [Mode; 6] = [Mode::Auto, Mode::Linear, Mode::Cubic, Mode::Lanczos, Mode::Area, Mode::BSpline];
@@ -15,6 +22,7 @@ const TYPES: [DType; 14] = {
 struct Job {
     operator: Operator,
     samples: Samples,
+    treatment: Treatment,
     values: Vec<f64>,
 }
 
@@ -44,14 +52,14 @@ impl Job {
         let values = (0..len)
             .map(|_| dtype.value(&dtype.bytes_of(lowest + random.f64() * (highest - lowest))))
             .collect();
-        Self { operator, samples, values }
+        Self { operator, samples, treatment: Treatment::default(), values }
     }
 
     /// In bands of random heights, each of which sees only the rows that it asks for.
     fn run(&self, level: Level, random: &mut Rng) -> Vec<f64> {
         let dtype = self.samples.from;
         let resampler =
-            Resampler::at_level(level, &self.operator, self.samples, Treatment::default()).unwrap();
+            Resampler::at_level(level, &self.operator, self.samples, self.treatment.clone()).unwrap();
         let input: Vec<u8> = self.values.iter().flat_map(|&value| dtype.bytes_of(value)).collect();
         let mut output = Buffer::zeroed(resampler.output_rows * resampler.output_row_bytes).unwrap();
         // Results are not cleared either, so every sample must be written.
@@ -68,7 +76,7 @@ impl Job {
                 .run(&Rows::whole(&&window[..], reach.start, stride), rows, output, &mut scratch)
                 .unwrap();
         }
-        output.chunks(dtype.size()).map(|sample| dtype.value(sample)).collect()
+        output.chunks(self.samples.to.size()).map(|sample| self.samples.to.value(sample)).collect()
     }
 
     /// One whole axis after another, one sample at a time.
@@ -211,8 +219,7 @@ fn a_label_has_the_most_weight_and_ties_go_to_the_nearest_then_the_lowest() {
             label = if random.usize(..4) == 0 { labels[random.usize(..4)] } else { label };
             *value = label;
         }
-        let nearest =
-            job.reference(&job.operator.axes.map(|axis| axis.nearest_table().unwrap()), &job.values);
+        let nearest = job.reference(&job.operator.nearest_tables().unwrap(), &job.values);
         let tables = job.operator.tables(true).unwrap();
         let weights = labels.map(|label| {
             job.reference(
@@ -228,7 +235,43 @@ fn a_label_has_the_most_weight_and_ties_go_to_the_nearest_then_the_lowest() {
         };
         let expected: Vec<f64> = nearest.iter().enumerate().map(winner).collect();
         for (name, level) in simd::levels() {
-            assert!(job.run(level, &mut random) == expected, "{name}: {:?} {:?}", job.samples, job.operator);
+            // Where nothing shrinks, an output may stay the nearest, to keep a piece whole.
+            let is_right = |(at, &found): (usize, &f64)| {
+                found == expected[at] || !job.operator.shrinks() && found == nearest[at]
+            };
+            let found = job.run(level, &mut random);
+            assert!(found.iter().enumerate().all(is_right), "{name}: {:?} {:?}", job.samples, job.operator);
         }
+    }
+}
+
+#[test]
+fn an_empty_batch_builds_no_tables() {
+    let longest = i32::MAX as usize;
+    let grids = Target::Size(vec![8]).grids(&[1, longest], Coords::HalfPixel, false).unwrap();
+    let forward = Operator::new(&grids, Mode::Lanczos, false, false).unwrap();
+    let samples = Samples { planes: 0, channels: 1, colour: false, from: DType::F32, to: DType::F32 };
+    // The tables would take 200 GB.
+    for operator in [forward, forward.transposed().unwrap()] {
+        assert_eq!(Resampler::new(&operator, samples, Treatment::default()).unwrap().output_rows, 0);
+    }
+}
+
+#[test]
+fn the_estimate_of_memory_covers_the_tables_and_the_rows() {
+    let mut random = Rng::with_seed(12);
+    for _ in 0..200 {
+        let Job { operator, samples, treatment, .. } = Job::random(&mut random, &BLENDS);
+        let resampler = Resampler::new(&operator, samples, treatment).unwrap();
+        let input = Buffer::zeroed(resampler.input_rows * resampler.input_row_bytes).unwrap();
+        let (mut row, mut scratch) =
+            (Buffer::zeroed(resampler.output_row_bytes).unwrap(), Scratch::default());
+        resampler
+            .run(&Rows::whole(&&input[..], 0, resampler.input_row_bytes), 0..1, &mut row, &mut scratch)
+            .unwrap();
+        let taps: usize = operator.tables(true).unwrap().iter().map(Table::tap_count).sum();
+        let used = taps * size_of::<crate::plan::Tap>() + scratch.rows.len();
+        // Short rows go in long batches, which the estimate leaves out.
+        assert!(used <= operator.table_bytes(samples.channels) + (128 << 10), "{samples:?} {operator:?}");
     }
 }

@@ -9,48 +9,48 @@ use std::sync::{Condvar, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::feed::{Feed, Window};
-use super::lock;
+use super::feed::{BandInput, Feed};
+use super::lock::lock;
 use crate::problem::catching_panics;
 
-/// How many bands may wait with their input read.
+/// How many bands may wait with their input read: one to take, and one so that decoding need not pause.
 const MOST_READY: usize = 2;
 
 struct State {
     /// Taken by the worker that is decoding. After a failure it stays away.
     feed: Option<Feed>,
     unread: Range<usize>,
-    ready: VecDeque<(usize, Window)>,
+    ready: VecDeque<(usize, BandInput)>,
 }
 
-pub(super) struct Reader {
+pub(super) struct Dispatcher {
     state: Mutex<State>,
     changed: Condvar,
     most_ready: usize,
 }
 
-impl Reader {
+impl Dispatcher {
     pub(super) fn new(feed: Feed, bands: usize, workers: usize) -> Self {
         let state = State { feed: Some(feed), unread: 0..bands, ready: VecDeque::new() };
         Self { state: Mutex::new(state), changed: Condvar::new(), most_ready: workers.min(MOST_READY) }
     }
 
     /// The next band's number and input. `reach` gives the input rows of a band.
-    pub(super) fn next(&self, reach: impl Fn(usize) -> Range<usize>) -> Result<Option<(usize, Window)>> {
+    pub(super) fn next(&self, reach: impl Fn(usize) -> Range<usize>) -> Result<Option<(usize, BandInput)>> {
         let mut state = lock(&self.state);
         loop {
             let wanted = !state.unread.is_empty() && state.ready.len() < self.most_ready;
             if let Some(mut feed) = state.feed.take_if(|_| wanted) {
                 let band = state.unread.start;
                 drop(state);
-                let window = catching_panics(|| feed.window(reach(band)));
+                let input = catching_panics(|| feed.input_of(reach(band)));
                 state = lock(&self.state);
-                state.unread.start = if window.is_ok() { band + 1 } else { state.unread.end };
+                state.unread.start = if input.is_ok() { band + 1 } else { state.unread.end };
                 match state.unread.is_empty() {
                     true => self.changed.notify_all(),
                     false => self.changed.notify_one(),
                 }
-                state.ready.push_back((band, window?));
+                state.ready.push_back((band, input?));
                 state.feed = Some(feed);
             } else if !state.ready.is_empty() || state.unread.is_empty() {
                 return Ok(state.ready.pop_front());

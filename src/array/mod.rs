@@ -1,27 +1,32 @@
 //! Runs a plan on ndarray views.
 
+mod bands;
+mod copy;
+mod strided;
+
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{Array, ArrayView, ArrayViewMut, Dimension};
-use rayon::prelude::*;
 
 use crate::error::Error;
-use crate::kernel::{Kept, Resampler, Rows, Samples, Scratch, Treatment};
+use crate::kernel::{Kept, Resampler, Samples, Treatment};
 use crate::memory;
-use crate::plan::{Device, Operator};
+use crate::plan::Operator;
 use crate::sample::{Float, Sample};
-
-/// A band is at most about this much output, or twice this much input.
-const BAND_BYTES: usize = 4 << 20;
-/// Less work than this is not worth handing to another thread.
-const SMALLEST_BAND_BYTES: usize = 64 << 10;
+use bands::collect_bands;
+pub(crate) use bands::run_bands;
+use strided::Views;
 
 /// A resize of axes with known lengths, made by [`Resize::plan`](crate::Resize::plan).
 ///
 /// It runs on arrays of any sample type whose last axes have those lengths; the axes before them
 /// are a batch. Weights are computed on first use and kept. Work is spread over the current rayon
 /// pool, and the result does not depend on its size.
+///
+/// Views may have any strides, such as Fortran order or channels-last memory. They give the same
+/// bits, and are not copied as a whole.
 pub struct Plan {
     pub(crate) operator: Operator,
     rank: usize,
@@ -39,7 +44,7 @@ impl Plan {
         self.operator.lengths().1[3 - self.rank..].to_vec()
     }
 
-    /// Resizes `input` into a new array.
+    /// Resizes `input` into a new array in standard (C) order.
     ///
     /// # Errors
     ///
@@ -97,23 +102,28 @@ impl Plan {
         self.run(&self.operator.transposed()?, grad_output, grad_input)
     }
 
+    fn resized_axes(&self, found: usize) -> Result<Range<usize>, Error> {
+        let needed = self.rank + usize::from(self.channels_last);
+        let first = found.checked_sub(needed).ok_or(Error::Rank { needed, found })?;
+        Ok(first..first + self.rank)
+    }
+
     /// Checks `shape`. Returns the result's shape, and how the kernels see such data.
     pub(crate) fn result_of<T: Sample, D: Dimension>(
         &self,
         operator: &Operator,
         shape: D,
     ) -> Result<(D, Samples), Error> {
-        let needed = self.rank + usize::from(self.channels_last);
-        let first = shape.ndim().checked_sub(needed).ok_or(Error::Rank { needed, found: shape.ndim() })?;
+        let resized = self.resized_axes(shape.ndim())?;
         let with = |lengths: [usize; 3]| {
             let mut changed = shape.clone();
-            changed.slice_mut()[first..first + self.rank].copy_from_slice(&lengths[3 - self.rank..]);
+            changed.slice_mut()[resized.clone()].copy_from_slice(&lengths[3 - self.rank..]);
             changed
         };
         let (read, written) = operator.lengths();
         require_shape(with(read).slice(), shape.slice())?;
-        let planes = shape.slice()[..first].iter().product();
-        let channels = shape.slice()[first + self.rank..].iter().product();
+        let planes = shape.slice()[..resized.start].iter().product();
+        let channels = shape.slice()[resized.end..].iter().product();
         Ok((with(written), Samples { planes, channels, colour: false, from: T::DTYPE, to: T::DTYPE }))
     }
 
@@ -122,8 +132,15 @@ impl Plan {
         operator: &Operator,
         input: ArrayView<T, D>,
     ) -> Result<Array<T, D>, Error> {
-        let (shape, _) = self.result_of::<T, D>(operator, input.raw_dim())?;
-        let mut output = to_be_filled(shape)?;
+        let (shape, samples) = self.result_of::<T, D>(operator, input.raw_dim())?;
+        if let Some(from) = input.as_slice().filter(|from| !from.is_empty()) {
+            return new_array(shape, |len| {
+                // The tables come second: for an output that cannot be had, they might be huge themselves.
+                let room = memory::Unfilled::new(len)?;
+                collect_bands(&*self.resampler(operator, samples)?, bytemuck::cast_slice(from), room)
+            });
+        }
+        let mut output = zeros(shape)?;
         self.run(operator, input, output.view_mut())?;
         Ok(output)
     }
@@ -139,20 +156,17 @@ impl Plan {
         if output.is_empty() {
             return Ok(());
         }
-        let Some(from) = input.as_slice() else {
-            let mut contiguous = to_be_filled(input.raw_dim())?;
-            contiguous.assign(&input);
-            return self.run(operator, contiguous.view(), output);
-        };
-        let Some(to) = output.as_slice_mut() else {
-            output.assign(&self.allocate(operator, input)?);
-            return Ok(());
-        };
-        run_bands(
-            &*self.resampler(operator, samples)?,
-            bytemuck::cast_slice(from),
-            bytemuck::cast_slice_mut(to),
-        )
+        if let (Some(from), Some(to)) = (input.as_slice(), output.as_slice_mut()) {
+            let resampler = self.resampler(operator, samples)?;
+            return run_bands(&resampler, bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to));
+        }
+        let views = Views::new(
+            input.view().into_dyn(),
+            output.view_mut().into_dyn(),
+            self.resized_axes(shape.ndim())?,
+        );
+        let (planes, channels) = views.planes_and_channels();
+        views.resize(operator, &*self.resampler(operator, Samples { planes, channels, ..samples })?)
     }
 
     pub(crate) fn resampler(&self, operator: &Operator, samples: Samples) -> Result<Arc<Resampler>, Error> {
@@ -173,29 +187,16 @@ fn require_shape(expected: &[usize], found: &[usize]) -> Result<(), Error> {
     }
 }
 
-pub(crate) fn to_be_filled<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
+/// An array of the samples that `make` gives, when it is told their number.
+fn new_array<T, D: Dimension>(
+    shape: D,
+    make: impl FnOnce(usize) -> Result<Vec<T>, Error>,
+) -> Result<Array<T, D>, Error> {
     let too_large = Error::OutOfMemory(usize::MAX);
     let len = shape.size_checked().ok_or(too_large.clone())?;
-    Array::from_shape_vec(shape, memory::uncleared(len)?).map_err(|_| too_large)
+    Array::from_shape_vec(shape, make(len)?).map_err(|_| too_large)
 }
 
-/// Resizes data that is all in memory.
-pub(crate) fn run_bands(resampler: &Resampler, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
-    let rows = Rows::whole(&input, 0, resampler.input_row_bytes);
-    let run =
-        |range, output: &mut [u8]| Scratch::lend(|scratch| resampler.run(&rows, range, output, scratch));
-    let total = output.len() + input.len() / 2;
-    if total < 2 * SMALLEST_BAND_BYTES || rayon::current_num_threads() == 1 || resampler.device == Device::Gpu
-    {
-        return run(0..resampler.output_rows, output);
-    }
-    let bytes = (total / (4 * rayon::current_num_threads())).clamp(SMALLEST_BAND_BYTES, BAND_BYTES);
-    // Whole tiles of the transposing kernel, unless that would leave threads idle.
-    let fair_share = resampler.output_rows.div_ceil(rayon::current_num_threads());
-    let band = resampler.rows_for(bytes, 2 * bytes).next_multiple_of(16).min(fair_share);
-    let bands = output.par_chunks_mut(band * resampler.output_row_bytes).enumerate();
-    bands.try_for_each(|(index, output)| {
-        let start = index * band;
-        run(start..start + output.len() / resampler.output_row_bytes, output)
-    })
+pub(crate) fn zeros<T: Sample, D: Dimension>(shape: D) -> Result<Array<T, D>, Error> {
+    new_array(shape, memory::zeroed)
 }
