@@ -19,36 +19,45 @@
 //! # Ok::<(), upsamp::Error>(())
 //! ```
 //!
-//! The default feature `cli` builds the `upsamp` command and its file formats. A program that
-//! needs only arrays can turn it off. The feature `gpu` makes [`Device::Gpu`] work, and adds
-//! `GpuArray`, which keeps an array on the card between calls.
+//! The feature `files` adds the modules `job` and `image`, which do to files what the `upsamp`
+//! command does. The default feature `cli` builds that command too. A program that needs only
+//! arrays can turn both off. The feature `gpu` makes [`Device::Gpu`] work, and adds `GpuArray`,
+//! which keeps an array on the card between calls.
 
-// Some of the engine's options are reached from the command alone.
-#![cfg_attr(not(feature = "cli"), allow(dead_code))]
+// Some of the engine's options are reached from files alone.
+#![cfg_attr(not(feature = "files"), allow(dead_code))]
 
 mod array;
+#[cfg(feature = "files")]
+mod cancel;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod error;
-#[cfg(feature = "cli")]
+#[cfg(feature = "files")]
 mod format;
 #[cfg(feature = "gpu")]
 mod gpu;
+#[cfg(feature = "files")]
+pub mod image;
+#[cfg(feature = "files")]
+pub mod job;
 mod kernel;
 mod memory;
-#[cfg(feature = "cli")]
+#[cfg(feature = "files")]
 mod pipeline;
 mod plan;
-#[cfg(feature = "cli")]
+#[cfg(feature = "files")]
 mod problem;
 #[cfg(feature = "gpu")]
 mod resident;
 mod resize;
 mod sample;
 mod simd;
-#[cfg(feature = "cli")]
+#[cfg(feature = "files")]
 mod survey;
+#[cfg(feature = "files")]
+mod text;
 
 pub use array::Plan;
 pub use error::Error;
@@ -56,5 +65,5 @@ pub use plan::{Coords, Device, Mode};
 #[cfg(feature = "gpu")]
 pub use resident::GpuArray;
 pub use resize::Resize;
-pub use sample::{Float, Sample};
+pub use sample::{DType, Float, Sample};
 pub use {half, ndarray};

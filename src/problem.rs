@@ -1,21 +1,57 @@
-//! Errors that come with a way out, and file names that are safe to print.
+//! Errors that come with a way out.
+//!
+//! Inside the crate they travel as `anyhow::Error`, gathering context on their way up. `job::Error`
+//! is what callers get. Their texts name settings as a `Message` does.
 
-use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+
+use crate::text::literal;
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The settings contradict each other, whatever the input.
+    Settings,
+    /// The input is sound, but this cannot be done with it, or the output cannot hold the result.
+    Unsupported,
+    /// The input breaks its format's rules, or is cut short.
+    Damaged,
+    /// Writing would replace a file.
+    Exists,
+    /// The input or the output is larger than the `limit` setting allows.
+    OverLimit,
+    /// Memory ran out.
+    OutOfMemory,
+    /// The operating system refused something.
+    Io(std::io::ErrorKind),
+    /// The GPU is missing, failed, or cannot do this.
+    Device,
+    /// The job was cancelled.
+    Cancelled,
+    /// One of upsamp's own checks failed.
+    Internal,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
 pub(crate) struct Problem {
+    pub kind: ErrorKind,
     pub cause: String,
     pub fix: String,
 }
 
-/// `problem!("cause {x}"; "fix {y}")` is an `anyhow::Error`. Both parts are `format!` arguments.
+/// `problem!(Kind: "cause {x}"; "fix {y}")` is an `anyhow::Error`. Both texts are `format!`
+/// arguments. Without a kind, it is `Unsupported`.
 macro_rules! problem {
-    ($($cause:expr),+; $($fix:expr),+ $(,)?) => {
-        anyhow::Error::new($crate::problem::Problem { cause: format!($($cause),+), fix: format!($($fix),+) })
+    ($kind:ident: $($cause:expr),+; $($fix:expr),+ $(,)?) => {
+        anyhow::Error::new($crate::problem::Problem {
+            kind: $crate::problem::ErrorKind::$kind,
+            cause: format!($($cause),+),
+            fix: format!($($fix),+),
+        })
     };
+    ($($texts:tt)+) => { $crate::problem::problem!(Unsupported: $($texts)+) };
 }
 
 /// Returns a `problem!`.
@@ -27,33 +63,27 @@ pub(crate) use {problem, refuse};
 
 /// A file that breaks its format's rules.
 pub(crate) fn damaged(detail: impl std::fmt::Display) -> anyhow::Error {
-    let detail = detail.to_string();
-    problem!("the file is damaged or cut short ({})", detail.trim().trim_matches('"'); "copy or export it again")
+    let detail = literal(detail.to_string().trim().trim_matches('"'));
+    problem!(Damaged: "the file is damaged or cut short ({detail})"; "copy or export it again")
 }
 
-/// A path as text. Bytes that are not UTF-8 become `\xNN`, so that two names stay apart.
-pub(crate) fn path_text(path: &Path) -> String {
-    let mut text = String::new();
-    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
-        text.push_str(chunk.valid());
-        chunk.invalid().iter().for_each(|byte| write!(text, "\\x{byte:02X}").unwrap_or_default());
+/// An error of the operating system, where the usual advice for its kind would mislead.
+pub(crate) fn system(error: std::io::Error, attempt: &str, fix: &str) -> anyhow::Error {
+    let (kind, cause) = (ErrorKind::Io(error.kind()), format!("cannot {attempt}: {error}"));
+    anyhow::Error::new(Problem { kind, cause, fix: fix.to_owned() })
+}
+
+/// Changes the kind of a `Problem`, where only the caller knows what it amounts to.
+pub(crate) fn with_kind(kind: ErrorKind) -> impl Fn(anyhow::Error) -> anyhow::Error {
+    move |mut error| {
+        error.downcast_mut::<Problem>().into_iter().for_each(|problem| problem.kind = kind);
+        error
     }
-    text
 }
 
-/// Escapes what a terminal would obey instead of show.
-pub(crate) fn printable(text: &str) -> String {
-    let obeyed = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if obeyed(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-pub(crate) fn quoted(path: &Path) -> String {
-    format!("'{}'", printable(&path_text(path)))
-}
-
-/// Lengths as people write a shape: `2x3x4`.
-pub(crate) fn shape_text<T: ToString>(lengths: &[T]) -> String {
-    lengths.iter().map(T::to_string).collect::<Vec<_>>().join("x")
+/// For a failure to spawn a thread.
+pub(crate) fn no_thread(error: std::io::Error) -> anyhow::Error {
+    system(error, "start a thread", "use fewer `threads`, or raise the limit on processes or on memory")
 }
 
 /// Decoders meet strangers' files, and one that panics should fail that file alone.
@@ -63,5 +93,6 @@ pub(crate) fn catching_panics<T>(work: impl FnOnce() -> anyhow::Result<T>) -> an
 
 fn from_panic(panic: Box<dyn std::any::Any + Send>) -> anyhow::Error {
     let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    problem!("an internal check failed ({})", text.unwrap_or_default(); "the file is probably damaged; if other programs open it, report this as a fault in upsamp")
+    problem!(Internal: "an internal check failed ({})", literal(text.unwrap_or_default());
+        "the file is probably damaged; if other programs open it, report this as a fault in upsamp")
 }

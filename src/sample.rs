@@ -5,31 +5,21 @@ use std::fmt;
 use half::f16;
 
 /// The type of one sample. Booleans are bytes that hold 0 or 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is the Rust type of its name")]
 pub enum DType {
     Bool,
-    #[cfg_attr(feature = "cli", value(alias = "uint8"))]
     U8,
-    #[cfg_attr(feature = "cli", value(alias = "int8"))]
     I8,
-    #[cfg_attr(feature = "cli", value(alias = "uint16"))]
     U16,
-    #[cfg_attr(feature = "cli", value(alias = "int16"))]
     I16,
-    #[cfg_attr(feature = "cli", value(alias = "uint32"))]
     U32,
-    #[cfg_attr(feature = "cli", value(alias = "int32"))]
     I32,
-    #[cfg_attr(feature = "cli", value(alias = "uint64"))]
     U64,
-    #[cfg_attr(feature = "cli", value(alias = "int64"))]
     I64,
-    #[cfg_attr(feature = "cli", value(alias = "float16"))]
     F16,
-    #[cfg_attr(feature = "cli", value(alias = "float32"))]
     F32,
-    #[cfg_attr(feature = "cli", value(alias = "float64"))]
     F64,
 }
 
@@ -51,6 +41,11 @@ macro_rules! with_type {
 pub(crate) use with_type;
 
 impl DType {
+    pub(crate) const ALL: [Self; 12] = {
+        use DType::*;
+        [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F16, F32, F64]
+    };
+
     #[inline]
     pub(crate) fn size(self) -> usize {
         with_type!(self, T => size_of::<T>())
@@ -78,6 +73,11 @@ impl DType {
     #[inline]
     pub(crate) fn value(self, bytes: &[u8]) -> f64 {
         with_type!(self, T => bytemuck::pod_read_unaligned::<T>(&bytes[..size_of::<T>()]).as_f64())
+    }
+
+    /// The value of the sample nearest to `value`.
+    pub(crate) fn nearest(self, value: f64) -> f64 {
+        with_type!(self, T => T::nearest(value).as_f64())
     }
 
     /// The bytes of the sample nearest to `value`.

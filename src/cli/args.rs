@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
-use super::numbers::{self, List, Range};
-use crate::format::Format;
-use crate::plan::{Coords, Device, Mode};
-use crate::sample::DType;
+use super::choices::{self, ModeName};
+use super::numbers::{self, List};
+use crate::image::Layout;
+use crate::job::{Alpha, Format, Range, Subsampling, Target};
+use crate::{Coords, DType, Device};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -65,6 +66,13 @@ impl Command {
             _ => None,
         }
     }
+
+    pub(super) fn target(&self) -> Option<&TargetArgs> {
+        match self {
+            Self::Resize(ResizeArgs { target, .. }) | Self::Grad(GradArgs { target, .. }) => Some(target),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -73,7 +81,7 @@ pub(super) struct Writing {
     #[arg(long, short)]
     pub force: bool,
     /// The output's format, where its name does not tell
-    #[arg(long, ignore_case = true, hide_short_help = true)]
+    #[arg(long, ignore_case = true, value_parser = choices::format(), hide_short_help = true)]
     pub format: Option<Format>,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), hide_short_help = true)]
@@ -94,9 +102,9 @@ pub(super) struct Writing {
 
 #[derive(Args)]
 pub(super) struct Reading {
-    /// The axes of a .npy file: nchw, nhwc, ncdhw, ndhwc, chw, hwc, dhw, ncw, ...
-    #[arg(long, value_parser = numbers::layout, hide_short_help = true)]
-    pub layout: Option<String>,
+    /// The axes of a .npy file or a TIFF stack: nchw, hwc, dhw, zcyx, ijk, ckji, ...
+    #[arg(long, hide_short_help = true)]
+    pub layout: Option<Layout>,
     /// Leave a picture's rows as they are stored, and pass its EXIF orientation on
     #[arg(long, hide_short_help = true)]
     pub no_auto_orient: bool,
@@ -123,9 +131,9 @@ pub(super) struct TargetArgs {
     /// Shrink to fit this height; never enlarge
     #[arg(long, value_name = "H", group = "target", value_parser = numbers::length, hide_short_help = true)]
     pub max_height: Option<usize>,
-    /// NIfTI voxel size in mm; 0 keeps an axis
-    #[arg(long, value_name = "MM", group = "target", value_parser = numbers::spacings)]
-    pub spacing: Option<List<f64>>,
+    /// Voxel size, in mm or as 0.5um; 0 keeps an axis
+    #[arg(long, value_name = "MM", group = "target", value_parser = numbers::spacing)]
+    pub spacing: Option<Target>,
     /// The shape of REF, and for NIfTI its grid in space
     #[arg(long, value_name = "REF", group = "target")]
     pub like: Option<PathBuf>,
@@ -136,19 +144,19 @@ pub(super) struct TargetArgs {
     #[arg(long, hide_short_help = true)]
     pub recompute_scale: bool,
     /// auto, nearest, linear, cubic, lanczos, label, ...
-    #[arg(long, default_value = "auto", ignore_case = true, hide_possible_values = true, hide_default_value = true, long_help = MODES)]
+    #[arg(long, default_value = "auto", ignore_case = true, value_parser = choices::mode(), hide_possible_values = true, hide_default_value = true, long_help = MODES)]
     pub mode: ModeName,
     /// Widen a linear or cubic filter when shrinking
     #[arg(long)]
     pub antialias: bool,
     /// How the two grids line up [default: half-pixel]
-    #[arg(long, hide_short_help = true)]
+    #[arg(long, value_parser = choices::coords(), hide_short_help = true)]
     pub coords: Option<Coords>,
     /// The same as --coords align-corners
     #[arg(long, hide_short_help = true)]
     pub align_corners: bool,
     /// Where to filter
-    #[arg(long, default_value = "cpu", ignore_case = true, hide_short_help = true)]
+    #[arg(long, default_value = "cpu", ignore_case = true, value_parser = choices::device(), hide_short_help = true)]
     pub device: Device,
 }
 
@@ -163,62 +171,6 @@ How an output sample is made. Named modes give PyTorch's numbers.
   area           the mean of the samples covered
   bspline        SciPy's cubic spline
   label          the value with the most linear weight; invents no values";
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(super) enum ModeName {
-    Auto,
-    Nearest,
-    NearestExact,
-    Linear,
-    Bilinear,
-    Trilinear,
-    Cubic,
-    Bicubic,
-    Tricubic,
-    Lanczos,
-    Area,
-    Bspline,
-    Label,
-}
-
-impl ModeName {
-    pub(super) fn mode(self) -> Mode {
-        match self {
-            Self::Auto => Mode::Auto,
-            Self::Nearest => Mode::Nearest,
-            Self::NearestExact => Mode::NearestExact,
-            Self::Linear | Self::Bilinear | Self::Trilinear => Mode::Linear,
-            Self::Cubic | Self::Bicubic | Self::Tricubic => Mode::Cubic,
-            Self::Lanczos => Mode::Lanczos,
-            Self::Area => Mode::Area,
-            Self::Bspline => Mode::BSpline,
-            Self::Label => Mode::Label,
-        }
-    }
-
-    /// The number of axes that the name insists on.
-    pub(super) fn axes(self) -> Option<usize> {
-        match self {
-            Self::Bilinear | Self::Bicubic => Some(2),
-            Self::Trilinear | Self::Tricubic => Some(3),
-            _ => None,
-        }
-    }
-}
-
-/// A value as the user would type it.
-pub(super) fn spelling(value: impl ValueEnum) -> String {
-    value.to_possible_value().map_or(String::new(), |value| value.get_name().to_owned())
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(super) enum Alpha {
-    /// Weigh colour by alpha, so that hidden pixels leave no fringe
-    #[value(alias = "premultiplied")]
-    Weighted,
-    /// Treat alpha as one more channel
-    Straight,
-}
 
 #[derive(Args)]
 pub(super) struct ResizeArgs {
@@ -251,15 +203,15 @@ pub(super) struct ResizeArgs {
         hide_short_help = true
     )]
     pub suffix: Option<OsString>,
-    /// Pass over outputs that exist, to resume a stopped run
-    #[arg(long, conflicts_with = "force", help_heading = "Batches", hide_short_help = true)]
+    /// Pass over outputs that are done, to resume a stopped run; with --force, redo the others
+    #[arg(long, help_heading = "Batches", hide_short_help = true)]
     pub skip_existing: bool,
     /// Do the K-th of N equal shares of the inputs; K runs from 1 to N
     #[arg(long, value_name = "K/N", requires = "out_dir", value_parser = numbers::shard, help_heading = "Batches", hide_short_help = true)]
     pub shard: Option<[usize; 2]>,
 
     /// The output's sample type [default: the input's]
-    #[arg(long, ignore_case = true, help_heading = "Values", hide_short_help = true)]
+    #[arg(long, ignore_case = true, value_parser = choices::dtype(), help_heading = "Values", hide_short_help = true)]
     pub dtype: Option<DType>,
     /// Map LO,HI (or auto: the input's own range) onto an integer type's whole range
     #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = numbers::range, help_heading = "Values", hide_short_help = true)]
@@ -267,13 +219,19 @@ pub(super) struct ResizeArgs {
     /// Bound the result, against overshoot
     #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = numbers::interval, help_heading = "Values", hide_short_help = true)]
     pub clamp: Option<[f64; 2]>,
-    /// Leave NaN and infinity out, and rescale the other weights
+    /// Fill missing values from their valid neighbours, where those weigh enough
     #[arg(long, help_heading = "Values", hide_short_help = true)]
     pub skip_nan: bool,
-    /// A stored value that is missing, and is never blended
-    #[arg(long, allow_hyphen_values = true, help_heading = "Values", hide_short_help = true)]
+    /// The value that marks missing samples, as NaN does: they are neither blended nor filled
+    #[arg(
+        long,
+        value_name = "VALUE",
+        allow_hyphen_values = true,
+        help_heading = "Values",
+        hide_short_help = true
+    )]
     pub nodata: Option<f64>,
-    /// With --like: the value of voxels outside the input [default: 0]
+    /// With --like: the value of voxels outside the input [default: the missing value, or 0]
     #[arg(
         long,
         value_name = "VALUE",
@@ -294,7 +252,7 @@ pub(super) struct ResizeArgs {
     pub preview: Option<PathBuf>,
 
     /// How colour and alpha are filtered [default: weighted]
-    #[arg(long, help_heading = "Pictures", hide_short_help = true)]
+    #[arg(long, value_parser = choices::alpha(), help_heading = "Pictures", hide_short_help = true)]
     pub alpha: Option<Alpha>,
     /// What shows through alpha in a JPEG: white (the default), black, #RRGGBB or R,G,B
     #[arg(long, value_name = "COLOUR", value_parser = numbers::colour, help_heading = "Pictures", hide_short_help = true)]
@@ -309,9 +267,9 @@ pub(super) struct ResizeArgs {
     #[arg(long, value_name = "Q", value_parser = value_parser!(u8).range(1..=100), help_heading = "Pictures", hide_short_help = true)]
     pub quality: Option<u8>,
     /// JPEG's chroma resolution [default: 420]
-    #[arg(long, value_parser = ["420", "444"], help_heading = "Pictures", hide_short_help = true)]
-    pub subsampling: Option<String>,
-    /// From 0 (none) to 9 (smallest), for PNG and gzip [default: 1]
+    #[arg(long, value_parser = choices::subsampling(), help_heading = "Pictures", hide_short_help = true)]
+    pub subsampling: Option<Subsampling>,
+    /// From 0 (none) to 9 (smallest), for PNG, TIFF and gzip [default: 1, or 0 for a TIFF whose input is uncompressed]
     #[arg(long, value_name = "LEVEL", value_parser = value_parser!(u8).range(0..=9), hide_short_help = true)]
     pub compression: Option<u8>,
 }
@@ -399,7 +357,7 @@ pub(super) struct InfoArgs {
     /// Print one JSON record for each file
     #[arg(long)]
     pub json: bool,
-    /// The axes of a .npy file, such as nhwc
-    #[arg(long, value_parser = numbers::layout)]
-    pub layout: Option<String>,
+    /// The axes of a .npy file or a TIFF stack, such as nhwc or zcyx
+    #[arg(long)]
+    pub layout: Option<Layout>,
 }

@@ -1,42 +1,28 @@
-//! The command line. It is public only so that `main.rs` can call it.
+//! The command line: flags to a `Spec`, and reports to lines, JSON and progress. It is public only
+//! so that `main.rs` can call it.
 
 mod args;
-mod batch;
-mod check;
-mod conversion;
-mod destination;
-mod geometry;
-mod grad;
-mod info;
-mod layout;
-mod listing;
+mod choices;
+mod manual;
 mod numbers;
-mod pool;
-mod preview;
 mod process;
-mod report;
-mod resize;
-mod source;
+mod record;
+mod reporter;
+mod settings;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use args::{Cli, Command};
-use report::Reporter;
-
-/// Marks an error in the command line itself, which exits with status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("")]
-struct Usage;
-
-/// Returns a `problem!` that is marked as `Usage`.
-macro_rules! misuse {
-    ($($all:tt)+) => { return Err($crate::problem::problem!($($all)+).context($crate::cli::Usage)) };
-}
-use misuse;
+use crate::job::{Error, Job, Outcome, Report};
+use crate::problem::{catching_panics, refuse};
+use args::{Cli, Command, ResizeArgs};
+use reporter::Reporter;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
@@ -45,70 +31,57 @@ pub fn main() -> ExitCode {
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
         std::panic::set_hook(Box::new(|_| {}));
     }
-    let reporter = match &command {
-        Command::Info(args) => Reporter::new(false, args.json),
-        _ => command
-            .writing()
-            .map_or(Reporter::new(false, false), |writing| Reporter::new(writing.quiet, writing.json)),
-    };
-    if let Err(error) = crate::problem::catching_panics(|| run(&command, &reporter)) {
-        reporter.error(&error);
+    let reporter = Arc::new(Reporter::new(&command));
+    if let Err(error) = catching_panics(|| run(&command, &reporter)) {
+        reporter.error(&error.downcast_ref().cloned().unwrap_or_else(|| Error::new(&error)));
     }
     reporter.exit_code()
 }
 
-fn run(command: &Command, reporter: &Reporter) -> Result<()> {
-    if let Some(writing) = command.writing() {
-        process::keep_freed_memory();
-        process::clean_up_on_signals()?;
-        if let Some(threads) = writing.threads {
-            rayon::ThreadPoolBuilder::new()
-                .num_threads(threads.into())
-                .use_current_thread()
-                .build_global()?;
-        }
-    }
-    let mut text = Vec::new();
+fn run(command: &Command, reporter: &Arc<Reporter>) -> Result<()> {
+    let watcher = reporter.clone();
+    let job = Job::new(settings::spec(command)?).on_progress(move |progress| watcher.progress(progress));
+    let _signals =
+        command.writing().map(|writing| process::prepare(writing.threads, job.canceller())).transpose()?;
+    let report = |input: &Path, output: &Path, call: &dyn Fn() -> Result<Report, Error>| {
+        let start = Instant::now();
+        let result = call();
+        _ = reporter.outcome(Outcome { input, output: Some(output), result, elapsed: start.elapsed() });
+    };
     match command {
-        Command::Resize(args) => batch::run(args, reporter)?,
+        Command::Resize(args @ ResizeArgs { out_dir: Some(out_dir), .. }) => {
+            let listing = job.list(&settings::batch(args, out_dir))?;
+            reporter.batch(&listing, || job.resize_all(&listing, |outcome| reporter.outcome(outcome)));
+        }
+        Command::Resize(args) => match &args.paths[..] {
+            [input, output] => report(input, output, &|| job.resize(input, output)),
+            paths => {
+                refuse!(Settings: "resize takes two paths, IN and OUT, not {}", paths.len(); "name one input and one output, or add `out_dir=DIR`")
+            }
+        },
         Command::Grad(args) => {
-            reporter
-                .file("take the gradient for", &args.input, Some(&args.output), || grad::run(args, reporter))
+            let (forward, gradient) = settings::gradient(args);
+            report(&args.input, &args.output, &|| job.grad(&forward, &args.output, &gradient));
         }
-        Command::Pool(args) => {
-            reporter.file("pool", &args.files.input, Some(&args.files.output), || pool::pool(args))
+        Command::Pool(args::PoolArgs { files, kernel, stride }) => {
+            let stride = &stride.as_ref().unwrap_or(kernel).0;
+            report(&files.input, &files.output, &|| {
+                job.pool(&files.input, &files.output, &files.mask, &kernel.0, stride)
+            });
         }
-        Command::Unpool(args) => {
-            reporter.file("unpool", &args.files.input, Some(&args.files.output), || pool::unpool(args))
+        Command::Unpool(args::UnpoolArgs { files, pad_out, .. }) => {
+            let unpool = settings::unpool(&files.mask, pad_out);
+            report(&files.input, &files.output, &|| job.unpool(&files.input, &files.output, &unpool));
         }
         Command::Info(args) => {
-            args.files.iter().for_each(|path| reporter.file("describe", path, None, || info::run(path, args)))
+            args.files.iter().for_each(|path| reporter.inspection(path, || job.inspect(path)))
         }
         Command::Completions { shell } => {
-            clap_complete::generate(*shell, &mut Cli::command(), "upsamp", &mut text)
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "upsamp", &mut script);
+            std::io::stdout().write_all(&script)?;
         }
-        Command::Man => write_manual(&mut text)?,
+        Command::Man => std::io::stdout().write_all(&manual::page()?)?,
     }
-    Ok(std::io::stdout().write_all(&text)?)
-}
-
-/// One page, with a section for each subcommand.
-fn write_manual(page: &mut Vec<u8>) -> Result<()> {
-    // The renderer leaves out the text of flags that `-h` hides.
-    let unhidden = |subcommand: clap::Command| subcommand.mut_args(|flag| flag.hide_short_help(false));
-    let mut command = Cli::command().disable_help_subcommand(true).mut_subcommands(unhidden);
-    command.build();
-    let top = clap_mangen::Man::new(command.clone());
-    top.render_title(page)?;
-    top.render_name_section(page)?;
-    top.render_description_section(page)?;
-    for subcommand in command.get_subcommands() {
-        let (manual, mut section) = (clap_mangen::Man::new(subcommand.clone()), Vec::new());
-        manual.render_synopsis_section(&mut section)?;
-        manual.render_description_section(&mut section)?;
-        manual.render_options_section(&mut section)?;
-        writeln!(page, ".SH \"UPSAMP {}\"", subcommand.get_name().to_uppercase())?;
-        page.extend(String::from_utf8(section)?.replace(".SH ", ".SS ").bytes());
-    }
-    Ok(top.render_extra_section(page)?)
+    Ok(())
 }

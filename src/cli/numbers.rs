@@ -1,5 +1,8 @@
 //! Parsers for the values of flags.
 
+use crate::image::Unit;
+use crate::job::{Range, Target};
+
 /// One number, or one for each axis.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct List<T>(pub Vec<T>);
@@ -31,6 +34,12 @@ fn number(text: &str) -> Parsed<f64> {
         .ok_or_else(|| format!("'{text}' is not a number"))
 }
 
+fn finite(text: &str, is_allowed: fn(f64) -> bool, rule: &str) -> Parsed<f64> {
+    Some(number(text)?)
+        .filter(|&number| number.is_finite() && is_allowed(number))
+        .ok_or_else(|| rule.to_owned())
+}
+
 pub(super) fn lengths(text: &str) -> Parsed<List<usize>> {
     list(text, 3, length).map(List)
 }
@@ -41,26 +50,55 @@ pub(super) fn shape(text: &str) -> Option<Vec<usize>> {
     (!shape[1..].contains(&0)).then_some(shape)
 }
 
-pub(super) fn scales(text: &str) -> Parsed<List<f64>> {
-    let positive = |part: &str| {
-        number(part).and_then(|n| {
-            if n > 0.0 && n.is_finite() { Ok(n) } else { Err("a scale must be above 0".to_owned()) }
-        })
+/// In much of the world `1,5` is one and a half, so a comma separates these only where it cannot be that.
+fn refuse_decimal_comma(text: &str) -> Parsed<()> {
+    let is_whole = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_decimal = |part: &str| {
+        part.trim()
+            .split_once(',')
+            .is_some_and(|(whole, rest)| is_whole(whole) && is_whole(split_unit(rest).0))
     };
-    list(text, 3, positive).map(List)
+    match text.split(['x', 'X', '×']).any(is_decimal) {
+        true => Err(format!(
+            "write {} for a fraction, or {} for one number to each axis",
+            text.replace(',', "."),
+            text.replace(',', "x")
+        )),
+        false => Ok(()),
+    }
 }
 
-pub(super) fn spacings(text: &str) -> Parsed<List<f64>> {
-    let size = |part: &str| {
-        number(part).and_then(|n| {
-            if n >= 0.0 && n.is_finite() {
-                Ok(n)
-            } else {
-                Err("a spacing must be above 0, or 0 to keep an axis".to_owned())
-            }
-        })
-    };
-    list(text, 3, size).map(List)
+/// A number, and the letters after it.
+fn split_unit(text: &str) -> (&str, &str) {
+    text.split_at(text.trim_end_matches(char::is_alphabetic).len())
+}
+
+pub(super) fn scales(text: &str) -> Parsed<List<f64>> {
+    refuse_decimal_comma(text)?;
+    let scale = |part: &str| finite(part, |scale| scale > 0.0, "a scale must be above 0");
+    list(text, 3, scale).map(List)
+}
+
+/// A unit after the last number stands for those that have none.
+pub(super) fn spacing(text: &str) -> Parsed<Target> {
+    refuse_decimal_comma(text)?;
+    let parts = list(text, 3, |part| {
+        let (digits, name) = split_unit(part);
+        let unit = (!name.is_empty()).then(|| Unit::named(name));
+        if unit.as_ref().is_some_and(|unit| unit.metres().is_none()) {
+            return Err(format!("'{name}' is not a unit such as nm, um, mm or m"));
+        }
+        Ok((
+            finite(digits.trim(), |size| size >= 0.0, "a spacing must be above 0, or 0 to keep an axis")?,
+            unit,
+        ))
+    })?;
+    let unit = parts.iter().rev().find_map(|(_, unit)| unit.clone());
+    let factor = |own: &Option<Unit>| own.as_ref()?.in_units_of(unit.as_ref()?);
+    Ok(Target::Spacing {
+        sizes: parts.iter().map(|(size, own)| size * factor(own).unwrap_or(1.0)).collect(),
+        unit,
+    })
 }
 
 pub(super) fn interval(text: &str) -> Parsed<[f64; 2]> {
@@ -68,12 +106,6 @@ pub(super) fn interval(text: &str) -> Parsed<[f64; 2]> {
         Some((Ok(low), Ok(high))) if low <= high => Ok([low, high]),
         _ => Err("give two numbers with the lower first, such as 0,255".to_owned()),
     }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Range {
-    Auto,
-    Between([f64; 2]),
 }
 
 pub(super) fn range(text: &str) -> Parsed<Range> {
@@ -122,16 +154,6 @@ pub(super) fn shard(text: &str) -> Parsed<[usize; 2]> {
     }
 }
 
-/// In capitals.
-pub(super) fn layout(text: &str) -> Parsed<String> {
-    let layout = text.to_uppercase();
-    let rest = layout.strip_prefix('N').unwrap_or(&layout);
-    match rest.strip_prefix('C').or(rest.strip_suffix('C')).unwrap_or(rest) {
-        "W" | "HW" | "DHW" => Ok(layout),
-        _ => Err("name each axis, as in nchw, nhwc, ncdhw, ndhwc, chw, hwc, dhw or ncw".to_owned()),
-    }
-}
-
 pub(super) fn axis_letters(text: &str) -> Parsed<String> {
     let letters = text.to_uppercase().replace(',', "");
     if letters.chars().all(|letter| "DHW".contains(letter)) {
@@ -153,6 +175,20 @@ mod tests {
     }
 
     #[test]
+    fn a_comma_that_may_be_decimal_is_refused_with_both_readings() {
+        assert_eq!(scales("1,5"), Err("write 1.5 for a fraction, or 1x5 for one number to each axis".into()));
+        assert!(["0,8", "0,8um", "0,8x2"].iter().all(|text| spacing(text).unwrap_err().contains("0.8")));
+        assert_eq!(["1.5,2", "1, 5", "1,2,3"].map(|text| scales(text).unwrap().0.len()), [2, 2, 3]);
+    }
+
+    #[test]
+    fn a_spacing_takes_a_unit_after_its_last_number_or_after_each() {
+        let microns = Ok(Target::Spacing { sizes: vec![2000.0, 0.5], unit: Some(Unit::named("um")) });
+        assert_eq!([spacing("2000x0.5 µm"), spacing("2mmx0.5um")], [microns.clone(), microns]);
+        assert_eq!(spacing("1e-1"), Ok(Target::spacing(&[0.1])));
+    }
+
+    #[test]
     fn sizes_and_colours_are_read_in_their_usual_spellings() {
         assert_eq!(["32GiB", "1.5k", "2MB", "7"].map(bytes), [32 << 30, 1536, 2_000_000, 7].map(Ok));
         assert_eq!(["#ff0000", "FF0000", "255,0,0"].map(colour), [[1.0, 0.0, 0.0]; 3].map(Ok));
@@ -162,27 +198,8 @@ mod tests {
     #[test]
     fn any_text_is_refused_or_gives_usable_numbers() {
         let rounds = std::env::var("UPSAMP_FUZZ_ROUNDS").map_or(20_000, |rounds| rounds.parse().unwrap());
-        let pieces = [
-            "0",
-            "1",
-            "7",
-            "4294967296",
-            "e",
-            "e400",
-            "-",
-            ".",
-            "x",
-            "×",
-            ",",
-            "/",
-            " ",
-            "inf",
-            "nan",
-            "GiB",
-            "#",
-            "é",
-            "+",
-        ];
+        let pieces: Vec<&str> =
+            "0|1|7|4294967296|e|e400|-|.|x|×|,|/| |inf|nan|GiB|um|#|é|+".split('|').collect();
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..rounds {
             let text: String = (0..random.usize(..7)).map(|_| pieces[random.usize(..pieces.len())]).collect();
@@ -194,10 +211,9 @@ mod tests {
                 scales(&text).iter().flat_map(|list| &list.0).all(|scale| *scale > 0.0 && scale.is_finite()),
                 "{text}"
             );
-            assert!(
-                spacings(&text).iter().flat_map(|list| &list.0).all(|size| *size >= 0.0 && size.is_finite()),
-                "{text}"
-            );
+            if let Ok(Target::Spacing { sizes, .. }) = spacing(&text) {
+                assert!(sizes.iter().all(|size| *size >= 0.0 && size.is_finite()), "{text}");
+            }
             assert!(interval(&text).iter().all(|[low, high]| low <= high), "{text}");
             assert!(shard(&text).iter().all(|[index, count]| (1..=*count).contains(index)), "{text}");
             assert!(colour(&text).iter().flatten().all(|value| (0.0..=1.0).contains(value)), "{text}");

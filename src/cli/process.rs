@@ -1,37 +1,61 @@
-//! Process-wide settings. No temporary file is left behind when the process is stopped.
+//! What the command sets for its whole process, and a library must not: threads, signals and malloc.
 
-use crate::format::output::abandon_all;
+use anyhow::Result;
 
+use crate::job::Canceller;
+use crate::problem::no_thread;
+
+/// Keeps the process from exiting by itself once a signal has come.
+pub(super) struct Signals(Canceller);
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        while self.0.is_cancelled() {
+            std::thread::park();
+        }
+    }
+}
+
+pub(super) fn prepare(threads: Option<u16>, canceller: Canceller) -> Result<Signals> {
+    keep_freed_memory();
+    cancel_on_signals(canceller.clone())?;
+    // Started here, since rayon's own start would fail with a panic.
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).use_current_thread();
+    pool.build_global().map_err(|error| no_thread(std::io::Error::other(error)))?;
+    Ok(Signals(canceller))
+}
+
+/// So that no temporary file is left behind when the process is stopped.
 #[cfg(unix)]
 #[allow(unsafe_code)]
-pub(super) fn clean_up_on_signals() -> std::io::Result<()> {
+fn cancel_on_signals(canceller: Canceller) -> Result<()> {
     use libc::{SIG_IGN, SIGHUP, SIGINT, SIGTERM, SIGXCPU, SIGXFSZ, signal};
     // SAFETY: ignoring a signal runs no code. A file size limit then fails the write instead.
     let under_nohup = unsafe {
         signal(SIGXFSZ, SIG_IGN);
         signal(SIGHUP, SIG_IGN) == SIG_IGN
     };
-    let mut signals = signal_hook::iterator::Signals::new(
-        [SIGINT, SIGTERM, SIGXCPU].into_iter().chain((!under_nohup).then_some(SIGHUP)),
-    )?;
-    std::thread::Builder::new().stack_size(64 << 10).spawn(move || {
+    let stopping = [SIGINT, SIGTERM, SIGXCPU].into_iter().chain((!under_nohup).then_some(SIGHUP));
+    let mut signals = signal_hook::iterator::Signals::new(stopping)?;
+    let wait = move || {
         if let Some(signal) = signals.forever().next() {
-            let _no_more_files = abandon_all();
+            canceller.cancel();
             // Dying by the signal, and not with a status, stops a shell's loop too.
             drop(signal_hook::low_level::emulate_default_handler(signal));
         }
-    })?;
-    Ok(())
+    };
+    std::thread::Builder::new().stack_size(64 << 10).spawn(wait).map(drop).map_err(no_thread)
 }
 
 #[cfg(not(unix))]
-pub(super) fn clean_up_on_signals() -> std::io::Result<()> {
+fn cancel_on_signals(_: Canceller) -> Result<()> {
     Ok(())
 }
 
 /// glibc hands each file's buffers back to the kernel, and the next file then pays to fault them in.
 #[allow(unsafe_code)]
-pub(super) fn keep_freed_memory() {
+fn keep_freed_memory() {
     // SAFETY: these only set two of the allocator's thresholds.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {

@@ -16,7 +16,10 @@ pub(super) mod tag {
     pub(crate) const COMPRESSION: u16 = 259;
     pub(crate) const PHOTOMETRIC: u16 = 262;
     pub(crate) const FILL_ORDER: u16 = 266;
+    pub(crate) const DOCUMENT_NAME: u16 = 269;
     pub(crate) const DESCRIPTION: u16 = 270;
+    pub(crate) const MAKE: u16 = 271;
+    pub(crate) const MODEL: u16 = 272;
     pub(crate) const STRIP_OFFSETS: u16 = 273;
     pub(crate) const ORIENTATION: u16 = 274;
     pub(crate) const SAMPLES: u16 = 277;
@@ -25,14 +28,20 @@ pub(super) mod tag {
     pub(crate) const X_RESOLUTION: u16 = 282;
     pub(crate) const Y_RESOLUTION: u16 = 283;
     pub(crate) const PLANAR: u16 = 284;
+    pub(crate) const PAGE_NAME: u16 = 285;
     pub(crate) const T4_OPTIONS: u16 = 292;
     pub(crate) const RESOLUTION_UNIT: u16 = 296;
+    pub(crate) const SOFTWARE: u16 = 305;
+    pub(crate) const DATE_TIME: u16 = 306;
+    pub(crate) const ARTIST: u16 = 315;
+    pub(crate) const HOST_COMPUTER: u16 = 316;
     pub(crate) const PREDICTOR: u16 = 317;
     pub(crate) const COLOUR_MAP: u16 = 320;
     pub(crate) const TILE_WIDTH: u16 = 322;
     pub(crate) const TILE_HEIGHT: u16 = 323;
     pub(crate) const TILE_OFFSETS: u16 = 324;
     pub(crate) const TILE_BYTES: u16 = 325;
+    pub(crate) const SUB_DIRECTORIES: u16 = 330;
     pub(crate) const EXTRA_SAMPLES: u16 = 338;
     pub(crate) const SAMPLE_FORMAT: u16 = 339;
     pub(crate) const JPEG_TABLES: u16 = 347;
@@ -44,13 +53,25 @@ pub(super) mod tag {
     pub(crate) const XMP: u16 = 700;
     pub(crate) const DEPTH: u16 = 32997;
     pub(crate) const TILE_DEPTH: u16 = 32998;
+    pub(crate) const COPYRIGHT: u16 = 33432;
+    pub(crate) const PIXEL_SCALE: u16 = 33550;
+    pub(crate) const TIE_POINTS: u16 = 33922;
+    pub(crate) const TRANSFORMATION: u16 = 34264;
     pub(crate) const EXIF: u16 = 34665;
     pub(crate) const PROFILE: u16 = 34675;
+    pub(crate) const GEO_KEYS: u16 = 34735;
+    pub(crate) const GEO_DOUBLES: u16 = 34736;
+    pub(crate) const GEO_TEXTS: u16 = 34737;
     pub(crate) const GPS: u16 = 34853;
     pub(crate) const MAKER_NOTE: u16 = 37500;
     pub(crate) const EXIF_WIDTH: u16 = 40962;
     pub(crate) const EXIF_HEIGHT: u16 = 40963;
     pub(crate) const INTEROPERABILITY: u16 = 40965;
+    pub(crate) const GDAL_METADATA: u16 = 42112;
+    pub(crate) const GDAL_NODATA: u16 = 42113;
+    pub(crate) const IMAGEJ_BYTE_COUNTS: u16 = 50838;
+    pub(crate) const IMAGEJ_METADATA: u16 = 50839;
+    pub(crate) const RPC: u16 = 50844;
 }
 
 pub(super) const BYTE: u16 = 1;
@@ -160,6 +181,12 @@ impl Directory {
 
     pub(super) fn number(&self, tag: u16) -> Option<f64> {
         self.get(tag)?.number()
+    }
+
+    /// Up to its first zero byte.
+    pub(super) fn text(&self, tag: u16) -> Option<String> {
+        let text = self.get(tag)?.value.split(|&byte| byte == 0).next()?;
+        Some(String::from_utf8_lossy(text).trim_end().to_owned())
     }
 
     /// Refuses a directory that lists one of `tags` but has lost its values. A default in their

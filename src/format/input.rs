@@ -8,7 +8,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::memory;
-use crate::problem::{damaged, quoted, refuse};
+use crate::problem::{damaged, refuse, system};
+use crate::text::{quoted, size_text};
 
 /// Deflate cannot do better than this.
 pub(super) const DEFLATE_RATIO: usize = 1032;
@@ -27,19 +28,17 @@ enum Content {
 }
 
 impl Input {
-    /// Standard input (`-`) and pipes are copied to a nameless temporary file.
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        let spool = |from: &mut dyn Read| {
-            let mut file = tempfile::tempfile()?;
-            io::copy(from, &mut file).map(|_| file)
-        };
+    /// Standard input (`-`) and pipes are copied to a nameless temporary file, unless they are
+    /// longer than a file of `limit` bytes of samples can be.
+    pub(crate) fn open(path: &Path, limit: usize) -> Result<Self> {
         let open = || -> Result<Self> {
-            let mut file = if path == "-" { spool(&mut io::stdin())? } else { File::open(path)? };
+            let is_standard_input = path == "-" || descriptor(path) == Some(0);
+            let mut file = if is_standard_input { spool(io::stdin(), limit)? } else { File::open(path)? };
             let mut metadata = file.metadata()?;
             if metadata.is_dir() {
-                refuse!("it is a folder"; "name a file, or resize a whole folder with --out-dir DIR");
+                refuse!("it is a folder"; "name a file, or resize a whole folder with `out_dir=DIR`");
             } else if !metadata.is_file() {
-                file = spool(&mut file)?;
+                file = spool(file, limit)?;
                 metadata = file.metadata()?;
             }
             Ok(Self {
@@ -91,6 +90,35 @@ impl Input {
         }
         Ok(())
     }
+}
+
+/// The number of the open descriptor that `path` stands for, such as 1 for `/dev/stdout` or a link to it.
+pub(super) fn descriptor(path: &Path) -> Option<u32> {
+    /// As Linux allows.
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS).find_map(|path| {
+        let number = path.strip_prefix("/dev/fd").or(path.strip_prefix("/proc/self/fd")).ok()?;
+        number.to_str()?.parse().ok()
+    })
+}
+
+/// A nameless file, to hold a stream.
+pub(super) fn spool_file() -> Result<File> {
+    tempfile::tempfile().map_err(|error| {
+        let attempt = format!("make a temporary file in {}", quoted(&std::env::temp_dir()));
+        system(error, &attempt, "set TMPDIR to a folder that exists and can be written to")
+    })
+}
+
+fn spool(stream: impl Read, limit: usize) -> Result<File> {
+    /// For headers and metadata, which the limit does not count.
+    const ALLOWANCE: u64 = 1 << 20;
+    let (mut file, most) = (spool_file()?, (limit as u64).saturating_add(ALLOWANCE));
+    if io::copy(&mut stream.take(most), &mut file)? == most {
+        refuse!(OverLimit: "the stream is longer than the limit of {}", size_text(limit); "check what is piped in, or raise `limit`");
+    }
+    Ok(file)
 }
 
 /// Tells a decoder's complaints from the operating system's.

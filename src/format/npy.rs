@@ -2,11 +2,14 @@
 
 use anyhow::Result;
 
-use super::{Data, Format, Header, Input, Pump, Sink, Source};
-use crate::problem::{damaged, refuse, shape_text};
+use super::codec::{About, Codec};
+use super::{Capabilities, Data, Decoding, Encoding, Input, Pump, Sink, Source};
+use crate::image::{Info, Reorder};
+use crate::problem::{damaged, refuse};
 use crate::sample::DType;
+use crate::text::{literal, shape_text};
 
-pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
 const MOST_AXES: usize = 64;
 
@@ -25,54 +28,91 @@ const CODES: [(&str, DType); 12] = [
     ("f8", DType::F64),
 ];
 
-pub(super) fn open(input: &Input) -> Result<Source> {
-    let start = input.bytes(0, 12)?;
-    let (text_start, text_len) = match start[6] {
-        1 => (10, u16::from_le_bytes([start[8], start[9]]).into()),
-        2 | 3 => (12, u32::from_le_bytes([start[8], start[9], start[10], start[11]]) as usize),
-        version => {
-            refuse!("it is .npy version {version}, and upsamp reads 1 to 3"; "save it again with numpy.save")
-        }
-    };
-    let text = input.bytes(text_start, text_len)?;
-    let text: String = String::from_utf8_lossy(&text)
-        .chars()
-        .filter(|c| !c.is_whitespace() && !"'\"".contains(*c))
-        .collect();
-    let field = |key: &str| {
-        text.split_once(&format!("{key}:"))
-            .map(|(_, rest)| rest)
-            .ok_or_else(|| damaged(format!("its header has no {key}")))
-    };
+pub(super) struct Npy;
 
-    let (dtype, big_endian) = parse_type(field("descr")?)?;
-    let shape = parse_shape(field("shape")?).ok_or_else(|| damaged("its header has no valid shape"))?;
+impl Codec for Npy {
+    fn about(&self) -> &About {
+        &About {
+            name: "NumPy",
+            keywords: &["npy"],
+            endings: &[".npy"],
+            holds: Capabilities { settings: &["layout"], ..Capabilities::TENSOR },
+        }
+    }
+
+    fn sniff(&self, _: &Input, start: &[u8]) -> bool {
+        start.starts_with(MAGIC)
+    }
+
+    fn open(&self, input: &Input, _: Decoding) -> Result<Source> {
+        let Header { dtype, big_endian, shape, fortran_order, len } = Header::read(input)?;
+        let info = Info::tensor(dtype, &shape);
+        let mut data = Data::in_file(input, len, info.bytes(), if big_endian { dtype.size() } else { 1 })?;
+        if dtype == DType::Bool {
+            // NumPy takes any byte but 0 for true, and a view of other bytes has many.
+            data = data.changed(|bytes| bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0)));
+        }
+        if fortran_order {
+            let (order, stored) = shape.iter().copied().enumerate().rev().unzip();
+            data = data.reordered(&Reorder::permutation(stored, order), dtype);
+        }
+        Ok(Source { held_whole: fortran_order, compressed: false, ..Source::new(&Self, info, data) })
+    }
+
+    fn write(&self, info: &Info, _: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {
+        sinks[0].write_all(&header_bytes(info))?;
+        pump.copy_to(sinks[0])
+    }
+}
+
+struct Header {
+    dtype: DType,
+    big_endian: bool,
+    shape: Vec<usize>,
+    fortran_order: bool,
+    /// Its size in the file.
+    len: usize,
+}
+
+impl Header {
+    fn read(input: &Input) -> Result<Self> {
+        let start = input.bytes(0, 12)?;
+        let (text_start, text_len) = match start[6] {
+            1 => (10, DType::U16.value(&start[8..]) as usize),
+            2 | 3 => (12, DType::U32.value(&start[8..]) as usize),
+            version => {
+                refuse!("it is .npy version {version}, and upsamp reads 1 to 3"; "save it again with numpy.save")
+            }
+        };
+        let text = input.bytes(text_start, text_len)?;
+        let text =
+            String::from_utf8_lossy(&text).replace(|c: char| c.is_whitespace() || "'\"".contains(c), "");
+        let field = |key: &str| {
+            let found = text.split_once(&format!("{key}:"));
+            found.map(|(_, rest)| rest).ok_or_else(|| damaged(format!("its header has no {key}")))
+        };
+        let (dtype, big_endian) = parse_type(field("descr")?)?;
+        let shape = parse_shape(field("shape")?).ok_or_else(|| damaged("its header has no valid shape"))?;
+        check_shape(dtype, &shape)?;
+        let fortran_order = match field("fortran_order")? {
+            order if order.starts_with("True") => true,
+            order if order.starts_with("False") => false,
+            _ => return Err(damaged("its fortran_order is neither True nor False")),
+        };
+        Ok(Self { dtype, big_endian, shape, fortran_order, len: text_start + text_len })
+    }
+}
+
+fn check_shape(dtype: DType, shape: &[usize]) -> Result<()> {
     if shape.iter().skip(1).any(|&length| length == 0) {
-        refuse!("its shape {} has an empty axis", shape_text(&shape); "only the batch axis, the first, may be empty");
+        refuse!("its shape {} has an empty axis", shape_text(shape); "only the batch axis, the first, may be empty");
     }
-    let header = Header::tensor(dtype, shape.clone());
     // An empty batch has no bytes to vouch for its other lengths.
-    if Header::tensor(dtype, shape.iter().map(|&length| length.max(1)).collect()).bytes()
-        > isize::MAX as usize
-    {
-        return Err(damaged(format!("its shape {} is impossibly large", shape_text(&shape))));
+    let filled: Vec<usize> = shape.iter().map(|&length| length.max(1)).collect();
+    if Info::tensor(dtype, &filled).bytes() > isize::MAX as usize {
+        return Err(damaged(format!("its shape {} is impossibly large", shape_text(shape))));
     }
-    let mut data = Data::in_file(
-        input,
-        text_start + text_len,
-        header.bytes(),
-        if big_endian { dtype.size() } else { 1 },
-    )?;
-    let fortran = match field("fortran_order")? {
-        order if order.starts_with("True") => true,
-        order if order.starts_with("False") => false,
-        _ => return Err(damaged("its fortran_order is neither True nor False")),
-    };
-    if fortran {
-        let (order, stored): (Vec<_>, Vec<_>) = shape.iter().copied().enumerate().rev().unzip();
-        data = data.reordered(&stored, &order, &[], dtype.size());
-    }
-    Ok(Source { header, data, format: Format::Npy, held_whole: fortran })
+    Ok(())
 }
 
 fn parse_type(text: &str) -> Result<(DType, bool)> {
@@ -83,7 +123,7 @@ fn parse_type(text: &str) -> Result<(DType, bool)> {
             Some('[') => "a structured array".to_owned(),
             Some('O') => "an object array".to_owned(),
             Some('c') => "a complex array".to_owned(),
-            _ => format!("an array of type '{descr:.20}'"),
+            _ => format!("an array of type '{:.20}'", literal(descr)),
         };
         refuse!("it holds {what}"; "save plain numbers, for example with numpy.save(path, x.astype('float32'))");
     };
@@ -98,14 +138,15 @@ fn parse_shape(text: &str) -> Option<Vec<usize>> {
     (shape.len() <= MOST_AXES).then_some(shape)
 }
 
-pub(super) fn write(header: &Header, sink: Sink, pump: &mut dyn Pump) -> Result<()> {
-    let code = CODES.iter().find(|(_, dtype)| *dtype == header.dtype).map_or("", |(code, _)| code);
-    let order = if header.dtype.size() == 1 { '|' } else { '<' };
-    let shape: String = header.shape().iter().map(|length| format!("{length}, ")).collect();
+/// Version 1, padded so that the samples start at a multiple of 64 bytes, as NumPy does.
+fn header_bytes(info: &Info) -> Vec<u8> {
+    const BEFORE_TEXT: usize = MAGIC.len() + 4;
+    let code = CODES.iter().find(|(_, dtype)| *dtype == info.dtype).map_or("", |(code, _)| code);
+    let order = if info.dtype.size() == 1 { '|' } else { '<' };
+    let shape: String = info.shape().iter().map(|length| format!("{length}, ")).collect();
     let text =
         format!("{{'descr': '{order}{code}', 'fortran_order': False, 'shape': ({}), }}", shape.trim_end());
-    let len = (text.len() + 11).next_multiple_of(64) - 10;
+    let len = (BEFORE_TEXT + text.len() + 1).next_multiple_of(64) - BEFORE_TEXT;
     let text = format!("{text:0$}\n", len - 1);
-    sink.write_all(&[MAGIC, &[1, 0], &(len as u16).to_le_bytes(), text.as_bytes()].concat())?;
-    pump.copy_to(sink)
+    [MAGIC, &[1, 0], &(len as u16).to_le_bytes(), text.as_bytes()].concat()
 }

@@ -1,87 +1,89 @@
 //! Writing that loses nothing: an output appears whole under its name, or not at all.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 
-use crate::problem::quoted;
-
-/// The temporary files that exist. It is locked while one is made or renamed.
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Removes every temporary file. No other can be made or renamed while the guard lives.
-pub(crate) fn abandon_all() -> impl Sized {
-    // This very thread may hold the lock, if an allocation failed under it. So it waits only a while.
-    let paths = (0..1000)
-        .find_map(|_| UNFINISHED.try_lock().map_err(|_| std::thread::sleep(Duration::from_millis(5))).ok());
-    paths.iter().flat_map(|paths| paths.iter()).for_each(|path| drop(fs::remove_file(path)));
-    paths
-}
+use super::input::{descriptor, spool_file};
+use crate::cancel::Canceller;
+use crate::text::quoted;
 
 /// How the temporary files for `path` start. The name is hashed, since it may be as long as names get.
 pub(crate) fn temporary_prefix(path: &Path) -> String {
     format!(".upsamp-{:08x}-", crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes()))
 }
 
+/// Removes a temporary file, unless the run that made it is still alive and holds its lock.
+pub(crate) fn remove_if_abandoned(path: &Path) {
+    if let Ok(file) = OpenOptions::new().write(true).open(path)
+        && file.try_lock().is_ok()
+    {
+        drop(fs::remove_file(path));
+    }
+}
+
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."))
 }
 
-/// Standard output, a pipe or a device: something to write into, not to replace.
-pub(crate) fn is_stream(path: &Path) -> bool {
-    path == "-" || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+pub(crate) fn is_standard_output(path: &Path) -> bool {
+    path == "-" || descriptor(path) == Some(1)
 }
 
-/// Something to write a file into, in any order.
-pub(crate) trait Seekable: Write + Seek + Send {}
+/// An open descriptor, a pipe or a device: something to write into, not to replace.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    path == "-"
+        || descriptor(path).is_some()
+        || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
 
-impl<T: Write + Seek + Send> Seekable for T {}
+/// The file that writing to `path` replaces. A symbolic link is written through.
+pub(crate) fn target_of(path: &Path) -> io::Result<PathBuf> {
+    if path.is_symlink() { fs::canonicalize(path) } else { Ok(path.to_owned()) }
+}
 
 pub(crate) struct Output {
     path: PathBuf,
     file: BufWriter<File>,
     /// The temporary name and the final one. A stream is held back in a nameless file instead.
     rename: Option<(TempPath, PathBuf)>,
+    canceller: Canceller,
 }
 
 impl Output {
-    pub(crate) fn create(path: &Path) -> Result<Self> {
-        let create = || -> io::Result<_> {
+    pub(crate) fn create(path: &Path, canceller: &Canceller) -> Result<Self> {
+        let create = || -> Result<_> {
             if is_stream(path) {
-                return Ok((tempfile::tempfile()?, None));
+                return Ok((spool_file()?, None));
             }
-            // A symbolic link is written through, not replaced.
-            let target = if path.is_symlink() { fs::canonicalize(path)? } else { path.to_owned() };
-            let mut known = unfinished();
-            // Opened by hand, so that it gets the umask's permissions.
+            let target = target_of(path)?;
+            let replaced = fs::metadata(&target).ok();
+            let mut known = canceller.temporary_files();
+            canceller.check()?;
             let made = tempfile::Builder::new()
                 .prefix(&temporary_prefix(path))
-                .make_in(folder_of(&target), |name| File::create_new(name))?;
+                .make_in(folder_of(&target), |name| create_locked(name, replaced.as_ref()))?;
             known.push(made.path().to_owned());
             let (file, temporary) = made.into_parts();
             Ok((file, Some((temporary, target))))
         };
         let (file, rename) = create().with_context(|| format!("cannot write {}", quoted(path)))?;
-        Ok(Self { path: path.to_owned(), file: BufWriter::new(file), rename })
+        Ok(Self { path: path.to_owned(), file: BufWriter::new(file), rename, canceller: canceller.clone() })
     }
 
     /// Gives the outputs their names. The first goes last, so that it vouches for the others.
-    pub(crate) fn commit_all(mut outputs: Vec<Self>, replace: bool) -> Result<()> {
+    pub(crate) fn commit_all(mut outputs: Vec<Self>, replace: bool, canceller: &Canceller) -> Result<()> {
         outputs.iter_mut().try_for_each(Write::flush)?;
         let context = |output: &Self| format!("cannot write {}", quoted(&output.path));
         for output in outputs.iter_mut().filter(|output| output.rename.is_none()) {
+            canceller.check()?;
             output.copy_to_stream().with_context(|| context(output))?;
         }
-        let mut known = unfinished();
+        let mut known = canceller.temporary_files();
+        canceller.check()?;
         for output in outputs.iter_mut().rev() {
             if let Some((temporary, target)) = output.rename.take() {
                 known.retain(|path| *path != *temporary);
@@ -96,10 +98,11 @@ impl Output {
     fn copy_to_stream(&mut self) -> io::Result<()> {
         let file = self.file.get_mut();
         file.rewind()?;
-        let mut stream: Box<dyn Write> = if self.path == *"-" {
+        let mut stream: Box<dyn Write> = if is_standard_output(&self.path) {
             Box::new(io::stdout().lock())
         } else {
-            Box::new(File::create(&self.path)?)
+            // A descriptor may lead to a log, whose start must stay.
+            Box::new(OpenOptions::new().append(true).open(&self.path)?)
         };
         io::copy(file, &mut stream)?;
         stream.flush()
@@ -108,6 +111,37 @@ impl Output {
     fn named(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("cannot write {}: {error}", quoted(&self.path)))
     }
+}
+
+/// A new file with the umask's permissions, or those of the file that it will replace. Its lock
+/// tells other runs that it is in use; where the file system has no locks, they leave it alone anyway.
+fn create_locked(name: &Path, replaced: Option<&Metadata>) -> io::Result<File> {
+    let file = match replaced {
+        Some(replaced) => create_like(name, replaced)?,
+        None => File::create_new(name)?,
+    };
+    // Another run may have removed it before the lock was taken. This error asks for a new name.
+    if file.lock().is_ok() && !name.exists() { Err(io::ErrorKind::AlreadyExists.into()) } else { Ok(file) }
+}
+
+#[cfg(unix)]
+fn create_like(name: &Path, replaced: &Metadata) -> io::Result<File> {
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+    const GROUP_BITS: u32 = 0o070;
+    // Private from the start, since a reader who opened it early could go on reading.
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(name)?;
+    let (owner, group) = (Some(replaced.uid()), Some(replaced.gid()));
+    let keeps_group = fchown(&file, owner, group).or_else(|_| fchown(&file, None, group)).is_ok();
+    // Another group must not inherit what the old one was allowed.
+    let mode = replaced.mode() & 0o777 & if keeps_group { !0 } else { !GROUP_BITS };
+    // Some file systems have no permissions to set.
+    drop(file.set_permissions(fs::Permissions::from_mode(mode)));
+    Ok(file)
+}
+
+#[cfg(not(unix))]
+fn create_like(name: &Path, _: &Metadata) -> io::Result<File> {
+    File::create_new(name)
 }
 
 impl Write for Output {
@@ -129,7 +163,7 @@ impl Seek for Output {
 impl Drop for Output {
     fn drop(&mut self) {
         if let Some((temporary, _)) = self.rename.take() {
-            let mut known = unfinished();
+            let mut known = self.canceller.temporary_files();
             known.retain(|path| *path != *temporary);
             drop(temporary);
         }

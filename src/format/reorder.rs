@@ -1,7 +1,9 @@
 //! Permutes and flips axes: EXIF orientation, Fortran order, and changes of layout.
 
 use super::stream::{Data, PIECE_BYTES};
+use crate::image::Reorder;
 use crate::memory::Buffer;
+use crate::sample::DType;
 
 /// A tile of this many elements each way is read and written within the first-level cache.
 const TILE: usize = 32;
@@ -15,15 +17,10 @@ struct Walk {
 }
 
 impl Data {
-    /// Output axis `n` is input axis `order[n]`, reversed if `n` is in `flipped`. An element has
-    /// `unit` bytes. Leading axes that stay in place are streamed; the rest is held whole.
-    pub(crate) fn reordered(
-        mut self,
-        shape: &[usize],
-        order: &[usize],
-        flipped: &[usize],
-        unit: usize,
-    ) -> Self {
+    /// Leading axes that stay in place are streamed; the rest is held whole.
+    pub(crate) fn reordered(mut self, reorder: &Reorder, dtype: DType) -> Self {
+        let (Reorder { shape, order, flipped }, block) = reorder.of_blocks();
+        let unit = block * dtype.size();
         let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() as isize;
         let walk = |(place, &axis): (usize, &usize)| Walk {
             len: shape[axis],
@@ -32,7 +29,7 @@ impl Data {
         };
         let all: Vec<Walk> = order.iter().enumerate().map(walk).filter(|walk| walk.len != 1).collect();
         let kept = all.iter().take_while(|walk| walk.from == walk.to as isize).count();
-        if kept == all.len() || shape.contains(&0) {
+        if kept == all.len() || reorder.shape.contains(&0) {
             return self;
         }
         let mut frames: usize = all[..kept].iter().map(|walk| walk.len).product();

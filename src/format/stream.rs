@@ -1,10 +1,11 @@
 //! Samples on their way out of a file: native byte order, memory order, no padding.
 
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::input::Input;
+use super::input::{Input, read_error};
 use crate::memory::Buffer;
 use crate::problem::damaged;
 
@@ -19,6 +20,13 @@ pub(crate) enum Data {
     Stream { decode: Decode, piece: Buffer, used: usize },
     /// Any thread can read any part.
     Stored { read_at: ReadAt, position: usize },
+}
+
+impl Default for Data {
+    /// No samples.
+    fn default() -> Self {
+        Self::stream(|_| Ok(false))
+    }
 }
 
 impl Data {
@@ -56,6 +64,20 @@ impl Data {
         }))
     }
 
+    /// As `in_file`, for samples that can only be read in order, such as inflated ones.
+    pub(super) fn from_reader(mut reader: impl Read + Send + 'static, mut len: usize, swap: usize) -> Self {
+        Self::stream(move |piece| {
+            if len == 0 {
+                // Reaches any checksum.
+                return io::copy(&mut reader, &mut io::sink()).map(|_| false).map_err(read_error);
+            }
+            reader.read_exact(piece.set_len(len.min(PIECE_BYTES))?).map_err(read_error)?;
+            swap_bytes(piece, swap);
+            len -= piece.len();
+            Ok(true)
+        })
+    }
+
     pub(super) fn with_context(self, context: String) -> Self {
         match self {
             Self::Stream { mut decode, .. } => {
@@ -64,6 +86,16 @@ impl Data {
             Self::Stored { read_at, .. } => {
                 Self::stored(move |at, to| read_at(at, to).with_context(|| context.clone()))
             }
+        }
+    }
+
+    /// Has `change` applied to the bytes as they are read.
+    pub(super) fn changed(self, change: fn(&mut [u8])) -> Self {
+        match self {
+            Self::Stream { mut decode, .. } => {
+                Self::stream(move |piece| decode(piece).inspect(|_| change(piece)))
+            }
+            Self::Stored { read_at, .. } => Self::stored(move |at, to| read_at(at, to).map(|()| change(to))),
         }
     }
 

@@ -4,12 +4,45 @@ use anyhow::{Result, anyhow};
 use image::ExtendedColorType;
 use image::codecs::webp::WebPEncoder;
 
-use super::{Data, Encoding, Format, Header, Input, Picture, Pump, Sink, Source};
+use super::codec::{About, Codec};
+use super::{Capabilities, Data, Decoding, Encoding, Input, Pump, Sink, Source, exif};
+use crate::image::Info;
 use crate::memory;
 use crate::problem::{damaged, refuse};
 use crate::sample::DType;
 
-pub(super) fn open(input: &Input) -> Result<Source> {
+pub(super) struct Webp;
+
+impl Codec for Webp {
+    fn about(&self) -> &About {
+        &About {
+            name: "WebP",
+            keywords: &["webp"],
+            endings: &[".webp"],
+            holds: Capabilities {
+                longest_side: 16_383,
+                grey: false,
+                written_whole: true,
+                settings: &["quality", "keep_metadata"],
+                ..Capabilities::PICTURE
+            },
+        }
+    }
+
+    fn sniff(&self, _: &Input, start: &[u8]) -> bool {
+        start.starts_with(b"RIFF") && start.get(8..12) == Some(b"WEBP")
+    }
+
+    fn open(&self, input: &Input, _: Decoding) -> Result<Source> {
+        open(input)
+    }
+
+    fn write(&self, info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {
+        write(info, encoding, sinks[0], pump)
+    }
+}
+
+fn open(input: &Input) -> Result<Source> {
     let stated = DType::U32.value(&input.bytes(4, 4)?) as usize;
     let file = input.bytes(0, stated + 8)?;
     let features =
@@ -17,22 +50,20 @@ pub(super) fn open(input: &Input) -> Result<Source> {
     if features.has_animation() {
         refuse!("it is an animated WebP, and upsamp resizes still pictures"; "split it into frames first, for example with anim_dump");
     }
-    let has_alpha = features.has_alpha();
-    let mut picture = Picture { has_alpha, ..Picture::default() };
-    picture.profile = read_chunk(input, &file, b"ICCP")?;
-    picture.metadata.xmp = read_chunk(input, &file, b"XMP ")?;
-    if let Some(exif) = read_chunk(input, &file, b"EXIF")? {
-        picture.set_exif(&exif);
-    }
     let (width, height) = (features.width(), features.height());
     anyhow::ensure!(
         (1..=1 << 14).contains(&width) && (1..=1 << 14).contains(&height),
         damaged("its size is impossible")
     );
-    let header =
-        picture.into_header(DType::U8, vec![height as usize, width as usize], 3 + usize::from(has_alpha));
+    let mut info =
+        Info::picture(DType::U8, [height as usize, width as usize], 3 + usize::from(features.has_alpha()));
+    info.colour.profile = read_chunk(input, &file, b"ICCP")?;
+    info.metadata.xmp = read_chunk(input, &file, b"XMP ")?;
+    if let Some(block) = read_chunk(input, &file, b"EXIF")? {
+        exif::set(&mut info, &block);
+    }
     // libwebp decodes lossy pictures twice as fast as `image` does.
-    let data = Data::at_once(header.bytes(), move |pixels| {
+    let data = Data::at_once(info.bytes(), move |pixels| {
         let decoded = webp::Decoder::new(&file).decode().filter(|decoded| decoded.len() == pixels.len());
         let Some(decoded) = decoded else {
             // libwebp does not say whether it ran out of memory. It takes its result, and up to 4 bytes a pixel.
@@ -42,7 +73,7 @@ pub(super) fn open(input: &Input) -> Result<Source> {
         pixels.copy_from_slice(&decoded);
         Ok(())
     });
-    Ok(Source { header, data, format: Format::Webp, held_whole: true })
+    Ok(Source { held_whole: true, ..Source::new(&Webp, info, data) })
 }
 
 /// The content of the first chunk with this name. `file` is what `input` holds.
@@ -59,34 +90,32 @@ fn read_chunk(input: &Input, file: &[u8], wanted: &[u8; 4]) -> Result<Option<Vec
     Ok(None)
 }
 
-/// The header has three or four channels: WebP has no grey.
-pub(super) fn write(
-    header: &Header,
-    picture: &Picture,
-    encoding: Encoding,
-    sink: Sink,
-    pump: &mut dyn Pump,
-) -> Result<()> {
-    let [_, height, width] = header.lengths().map(|length| length as u32);
-    let pixels = pump.collect(header.bytes())?;
+/// The picture has three or four channels: WebP has no grey.
+fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn Pump) -> Result<()> {
+    let [_, height, width] = info.lengths().map(|length| length as u32);
+    let pixels = pump.collect(info.bytes())?;
     let mut plain = Vec::new();
     if let Some(quality) = encoding.quality {
-        let layout = if picture.has_alpha { webp::PixelLayout::Rgba } else { webp::PixelLayout::Rgb };
+        let layout = if info.colour.has_alpha { webp::PixelLayout::Rgba } else { webp::PixelLayout::Rgb };
         let encoded = webp::Encoder::new(&pixels, layout, width, height).encode_simple(false, quality.into());
         plain.extend_from_slice(&encoded.map_err(|error| anyhow!("the WebP encoder failed: {error:?}"))?);
     } else {
-        let colour = if picture.has_alpha { ExtendedColorType::Rgba8 } else { ExtendedColorType::Rgb8 };
+        let colour = if info.colour.has_alpha { ExtendedColorType::Rgba8 } else { ExtendedColorType::Rgb8 };
         WebPEncoder::new_lossless(&mut plain).encode(&pixels, width, height, colour)?;
     }
     let (profile, exif, xmp) =
-        (picture.profile_for(false), picture.exif_to_write(header), picture.xmp_to_write());
+        (info.colour.profile_for(false), exif::to_write(info), exif::xmp_to_write(info));
     if profile.is_none() && exif.is_none() && xmp.is_none() {
         return Ok(sink.write_all(&plain)?);
     }
     // Metadata needs the extended container, which libwebp has begun already if there is alpha.
     let bitstream = &plain[if plain[12..].starts_with(b"VP8X") { 30 } else { 12 }..];
-    let flags =
-        [(profile.is_some(), 0x20), (picture.has_alpha, 0x10), (exif.is_some(), 0x08), (xmp.is_some(), 0x04)];
+    let flags = [
+        (profile.is_some(), 0x20),
+        (info.colour.has_alpha, 0x10),
+        (exif.is_some(), 0x08),
+        (xmp.is_some(), 0x04),
+    ];
     let flags: u32 = flags.iter().map(|&(present, bit)| u32::from(present) * bit).sum();
     let extended =
         [&flags.to_le_bytes()[..], &(width - 1).to_le_bytes()[..3], &(height - 1).to_le_bytes()[..3]]

@@ -21,7 +21,7 @@ mod patterns;
 mod permute;
 mod pick;
 mod pieces;
-#[cfg(feature = "cli")]
+#[cfg(feature = "files")]
 pub(crate) mod pool;
 mod resampler;
 mod rows;
@@ -42,5 +42,5 @@ pub(crate) use kept::Kept;
 pub(crate) use resampler::Resampler;
 pub(crate) use rows::Rows;
 pub(crate) use treat::Treatment;
-#[cfg(feature = "cli")]
+#[cfg(feature = "files")]
 pub(crate) use {device::check_device, scan::has_non_finite, srgb::Srgb, treat::Missing};

@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::format::{Band, Data, Deliver, Encode, Header, Pump};
+use crate::format::{Band, Data, Deliver, Encode, Pump};
+use crate::image::Info;
 use crate::kernel::{Kept, Resampler, Samples, Scratch, Treatment};
 use crate::plan::{Device, Method, Operator};
 use dispatcher::Dispatcher;
@@ -57,7 +58,7 @@ fn copier(rows: usize, row_bytes: usize) -> Result<Resampler> {
     Ok(Resampler::new(&Operator::identity([1; 3], Method::Pick), samples, Treatment::default())?)
 }
 
-impl Pipeline<'_> {
+impl<'a> Pipeline<'a> {
     pub(crate) fn new(data: Data, resampler: impl Into<Arc<Resampler>>) -> Self {
         Self {
             data: Some(data),
@@ -93,8 +94,16 @@ impl Pipeline<'_> {
     }
 
     /// Passes on samples as they are.
-    pub(crate) fn copying(data: Data, header: &Header) -> Result<Self> {
-        Ok(Self::new(data, copier(header.bytes() / header.row_bytes(), header.row_bytes())?))
+    pub(crate) fn copying(data: Data, info: &Info) -> Result<Self> {
+        Ok(Self::new(data, copier(info.bytes() / info.row_bytes(), info.row_bytes())?))
+    }
+
+    /// Has `inspect` see, and perhaps change, each band before it is encoded.
+    pub(crate) fn after(&mut self, inspect: impl Fn(Range<usize>, &mut [u8]) + Sync + 'a) {
+        self.inspect.push(Box::new(move |rows, band| {
+            inspect(rows, band);
+            Ok(())
+        }));
     }
 
     /// The input, after any first stage.

@@ -9,7 +9,6 @@ const LONGEST_AXIS: usize = i32::MAX as usize;
 
 /// How the output's samples are laid over the input's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Coords {
     /// The outer edges of the two grids meet (PyTorch's default)
@@ -38,11 +37,20 @@ pub(crate) struct Grid {
     pub step: f64,
     pub offset: f64,
     pub placement: Placement,
+    /// How many outputs at the start, and at the end, lie outside the input and are filled.
+    outside: [usize; 2],
 }
 
 impl Grid {
     pub(crate) fn identity(length: usize) -> Self {
-        Self { input: length, output: length, step: 1.0, offset: 0.0, placement: Placement::HalfPixel }
+        Self {
+            input: length,
+            output: length,
+            step: 1.0,
+            offset: 0.0,
+            placement: Placement::HalfPixel,
+            outside: [0; 2],
+        }
     }
 
     /// A grid with a given step and offset.
@@ -53,19 +61,25 @@ impl Grid {
         if input.max(output) > LONGEST_AXIS {
             return Err(Error::AxisTooLong(input.max(output)));
         }
-        let half_pixel = (offset - (step - 1.0) / 2.0).abs() < 1e-9;
-        let placement = if half_pixel { Placement::HalfPixel } else { Placement::Fixed };
-        Ok(Self { input, output, step, offset, placement })
+        Ok(Self { input, output, step, offset, placement: Placement::Fixed, outside: [0; 2] })
+    }
+
+    /// A grid whose first sample starts where the input's does.
+    fn half_pixel(input: usize, output: usize, step: f64) -> Result<Self> {
+        Ok(Self { placement: Placement::HalfPixel, ..Self::fixed(input, output, step, (step - 1.0) / 2.0)? })
     }
 
     /// A grid with a given step whose middle is the input's.
     pub(crate) fn centred(input: usize, output: usize, step: f64) -> Result<Self> {
         let margin = (input as f64 - step * output as f64) / 2.0;
-        Self::fixed(input, output, step, margin + (step - 1.0) / 2.0)
+        match margin.abs() < 1e-9 {
+            true => Self::half_pixel(input, output, step),
+            false => Self::fixed(input, output, step, margin + (step - 1.0) / 2.0),
+        }
     }
 
     fn with_coords(input: usize, output: usize, step: f64, coords: Coords) -> Result<Self> {
-        let grid = Self::fixed(input, output, step, (step - 1.0) / 2.0)?;
+        let grid = Self::half_pixel(input, output, step)?;
         Ok(match coords {
             Coords::HalfPixel => grid,
             Coords::Asymmetric => Self { offset: 0.0, placement: Placement::Asymmetric, ..grid },
@@ -84,16 +98,30 @@ impl Grid {
         self.step * output as f64 + self.offset
     }
 
-    /// The outputs that lie within one sample of the input's ends. The margin lets a round
-    /// trip through a coarser grid keep its edges.
-    pub(crate) fn inside(&self) -> Range<usize> {
-        if matches!(self.placement, Placement::AlignCorners | Placement::Asymmetric) {
-            return 0..self.output;
+    /// Marks the outputs whose centres lie outside the input, which ends half a sample past its outer
+    /// centres. A side on which the output ends less than half a sample further out has none, so
+    /// that a round trip through a coarser grid keeps its edges.
+    pub(crate) fn within_field_of_view(self) -> Self {
+        /// In input samples. Headers round positions by about this much.
+        const SLACK: f64 = 1e-4;
+        let (start, end) = (-0.5, self.input as f64 - 0.5);
+        let outputs_before = |edge: f64| {
+            (((edge - SLACK - self.offset) / self.step).ceil().max(0.0) as usize).min(self.output)
+        };
+        let overhang =
+            [start - (self.offset - self.step / 2.0), self.position(self.output) - self.step / 2.0 - end];
+        let outside = [outputs_before(start), self.output - outputs_before(end)];
+        let overlaps = outside[0] + outside[1] < self.output;
+        Self {
+            outside: [0, 1]
+                .map(|side| if overlaps && overhang[side] < 0.5 - SLACK { 0 } else { outside[side] }),
+            ..self
         }
-        let first = ((-1.0 - self.offset) / self.step - 1e-6).ceil().max(0.0) as usize;
-        let last = ((self.input as f64 - self.offset) / self.step + 1e-6).floor();
-        let end = ((last + 1.0).max(0.0) as usize).min(self.output);
-        first.min(end)..end
+    }
+
+    /// The outputs that are made from the input.
+    pub(crate) fn inside(&self) -> Range<usize> {
+        self.outside[0]..self.output - self.outside[1]
     }
 }
 
@@ -150,4 +178,27 @@ fn per_axis<T: Copy>(lengths: &[usize], numbers: &[T]) -> Result<impl Iterator<I
         return Err(Error::TargetCount { numbers: numbers.len(), axes: lengths.len() });
     }
     Ok(lengths.iter().copied().zip(numbers.iter().copied().cycle()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_input_ends_at_its_field_of_view_unless_the_output_ends_just_past_that() {
+        let inside = |input, output, step, offset| {
+            Grid::fixed(input, output, step, offset).unwrap().within_field_of_view().inside()
+        };
+        // A crop of 4 pasted back at 10, and at 1 into a grid of 6.
+        assert_eq!([inside(4, 30, 1.0, -10.0), inside(4, 6, 1.0, -1.0)], [10..14, 1..5]);
+        // 22 samples, back from 4 that are five times as large: one sticks out on each side.
+        assert_eq!(inside(4, 22, 0.2, -0.6), 0..22);
+        assert!(inside(4, 6, 1.0, 50.0).is_empty());
+    }
+
+    #[test]
+    fn a_crop_at_the_origin_is_not_half_pixel() {
+        assert_eq!(Grid::fixed(8, 4, 1.0, 0.0).unwrap().placement, Placement::Fixed);
+        assert_eq!(Grid::centred(8, 4, 2.0).unwrap().placement, Placement::HalfPixel);
+    }
 }

@@ -43,7 +43,6 @@ pub enum Mode {
 
 /// Where the filtering is done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Device {
     /// All cores, with SIMD.
@@ -61,7 +60,22 @@ pub(crate) enum Method {
     Vote,
 }
 
+impl std::fmt::Display for Mode {
+    /// As the command spells it.
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::NearestExact => f.write_str("nearest-exact"),
+            _ => f.write_str(&format!("{self:?}").to_lowercase()),
+        }
+    }
+}
+
 impl Mode {
+    pub(crate) const ALL: [Self; 9] = {
+        use Mode::*;
+        [Auto, Nearest, NearestExact, Linear, Cubic, Lanczos, Area, BSpline, Label]
+    };
+
     pub(crate) fn method(self) -> Method {
         match self {
             Self::Nearest | Self::NearestExact => Method::Pick,

@@ -25,15 +25,21 @@ pub(crate) struct Judgement {
     /// The number of values, where there are few but more than one.
     pub few_values: Option<usize>,
     /// Whether there is nothing but 0 and 1.
-    #[allow(dead_code)]
     pub is_binary: bool,
+    /// Whether there is one value alone, which every mode leaves as it is.
+    pub is_constant: bool,
 }
 
 impl Judgement {
     fn new(verdict: Verdict, evidence: &Evidence) -> Self {
         let values = evidence.tallies.len();
         let are_few = !evidence.has_fractions && (2..=FEW_VALUES).contains(&values);
-        Self { verdict, few_values: are_few.then_some(values), is_binary: evidence.is_binary() }
+        Self {
+            verdict,
+            few_values: are_few.then_some(values),
+            is_binary: evidence.is_binary(),
+            is_constant: values <= 1 && !evidence.has_fractions,
+        }
     }
 }
 
@@ -45,7 +51,7 @@ pub(crate) fn judge(data: Data, subject: &Subject, path: &Path) -> Result<(Judge
         return Ok((Judgement::default(), Some(data)));
     }
     if subject.declares_labels || is_binary {
-        return Ok((Judgement { verdict: Verdict::LabelMap, few_values: None, is_binary }, Some(data)));
+        return Ok((Judgement { verdict: Verdict::LabelMap, is_binary, ..Judgement::default() }, Some(data)));
     }
     let (mut runs_weighed, mut is_ruled_out) = (0, false);
     let (evidence, data) = gather(data, subject, |evidence| {

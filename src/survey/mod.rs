@@ -16,6 +16,6 @@ mod values;
 
 pub(crate) use census::Census;
 pub(crate) use judge::{Judgement, count_values, judge};
-pub(crate) use rule::Verdict;
+pub use rule::Verdict;
 pub(crate) use subject::Subject;
 pub(crate) use values::Values;

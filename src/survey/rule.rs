@@ -8,11 +8,15 @@ use super::evidence::Evidence;
 use super::tally::Tally;
 use crate::sample::DType;
 
+/// Whether some data is a label map, whose values must never be blended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub enum Verdict {
+    /// It is one.
     LabelMap,
+    /// It is not.
     #[default]
     NotOne,
+    /// It may be a mask, or a drawing with hard edges.
     CannotTell,
 }
 

@@ -1,7 +1,7 @@
 //! What a survey needs to know about the samples that it looks at.
 
 use super::runs::Key;
-use crate::format::Header;
+use crate::image::{Info, Kind};
 use crate::sample::DType;
 
 /// How far from a whole number a label may be after scaling.
@@ -78,25 +78,23 @@ impl Subject<'_> {
     }
 }
 
-impl<'a> From<&'a Header> for Subject<'a> {
-    fn from(header: &'a Header) -> Self {
-        let (picture, volume) = (header.picture(), header.volume());
+impl<'a> From<&'a Info> for Subject<'a> {
+    fn from(info: &'a Info) -> Self {
+        let is_stack = info.lengths()[0] > 1 || info.kind == Kind::Picture && info.planes() > 1;
         Self {
-            dtype: header.dtype,
-            planes: header.planes(),
-            lengths: header.lengths(),
-            channels: header.channels,
-            is_colour: header.is_colour(),
-            has_alpha: picture.is_some_and(|picture| picture.has_alpha),
-            palette: picture.and_then(|picture| picture.palette.as_deref()),
-            zero_is_white: false,
-            scaling: header.scaling(),
-            nodata: None,
-            declares_labels: volume.is_some_and(|volume| volume.is_label_intent()),
-            is_complex: volume.is_some() && header.channels == 2,
-            is_volume: volume.is_some()
-                || header.lengths()[0] > 1
-                || picture.is_some() && header.planes() > 1,
+            dtype: info.dtype,
+            planes: info.planes(),
+            lengths: info.lengths(),
+            channels: info.channels(),
+            is_colour: info.is_colour(),
+            has_alpha: info.colour.has_alpha,
+            palette: info.colour.palette.as_deref(),
+            zero_is_white: info.colour.white_is_zero,
+            scaling: info.values.scaling,
+            nodata: info.values.missing,
+            declares_labels: info.values.labels,
+            is_complex: info.is_complex(),
+            is_volume: info.kind == Kind::Volume || is_stack,
         }
     }
 }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::peek::peek;
 use super::subject::Subject;
 use crate::format::Data;
+use crate::memory::Buffer;
 use crate::sample::{DType, Number, with_type};
 
 #[derive(Clone, Copy)]
@@ -32,11 +33,16 @@ impl Default for Values {
 }
 
 impl Values {
-    /// Of all the stored samples. Gives the data back as it was, unless it has to be opened again.
+    /// Of all stored samples but those that hold the missing value. Gives the data back as it was, unless it has to be opened again.
     pub(crate) fn survey(data: Data, subject: &Subject) -> Result<(Self, Option<Data>)> {
         let mut values = Self::default();
         let data = peek(data, subject, |rows| {
-            values = values.and(Self::of(subject.dtype, rows));
+            let is_kept = |sample: &&[u8]| Some(subject.dtype.value(sample)) != subject.nodata;
+            let kept = subject
+                .nodata
+                .map(|_| rows.chunks(subject.dtype.size()).filter(is_kept).collect::<Vec<_>>().concat());
+            let kept = kept.map(|kept| Buffer::copy_of(&kept)).transpose()?;
+            values = values.and(Self::of(subject.dtype, kept.as_deref().unwrap_or(rows)));
             Ok(true)
         })?;
         Ok((values, data))

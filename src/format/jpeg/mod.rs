@@ -31,6 +31,43 @@ mod tables;
 mod tests;
 mod write;
 
-#[expect(unused_imports, reason = "for TIFF's strips and tiles")]
+use anyhow::Result;
+
+use super::codec::{About, Codec};
+use super::{Capabilities, Decoding, Encoding, Input, Pump, Sink, Source};
+use crate::image::Info;
+
 pub(super) use read::open_embedded;
-pub(super) use {read::open, write::write};
+
+pub(super) struct Jpeg;
+
+impl Codec for Jpeg {
+    fn about(&self) -> &About {
+        &About {
+            name: "JPEG",
+            keywords: &["jpeg", "jpg"],
+            endings: &[".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"],
+            holds: Capabilities {
+                // libjpeg reads no more.
+                longest_side: 65_500,
+                alpha: false,
+                always_lossy: true,
+                reduces: true,
+                settings: &["quality", "subsampling", "background", "keep_metadata"],
+                ..Capabilities::PICTURE
+            },
+        }
+    }
+
+    fn sniff(&self, _: &Input, start: &[u8]) -> bool {
+        start.starts_with(&[0xff, marker::SOI, 0xff])
+    }
+
+    fn open(&self, input: &Input, decoding: Decoding) -> Result<Source> {
+        read::open(input, decoding).map(|(info, data)| Source::new(&Self, info, data))
+    }
+
+    fn write(&self, info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {
+        write::write(info, encoding, sinks[0], pump)
+    }
+}

@@ -58,7 +58,7 @@ impl Picture {
 fn plan(file: &[u8], reduction: usize, level: Level) -> Result<Arc<DecodePlan>> {
     let (stored, (found, scan_start)) = (tempfile::NamedTempFile::new()?, segments(file)?);
     std::fs::write(&stored, file)?;
-    Ok(DecodePlan::new(&Input::open(stored.path())?, &found, scan_start, reduction, level)?.into())
+    Ok(DecodePlan::new(&Input::open(stored.path(), 0)?, &found, scan_start, reduction, level)?.into())
 }
 
 fn decoded(plan: Arc<DecodePlan>, alone: bool) -> Result<Vec<u8>> {

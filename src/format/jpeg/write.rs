@@ -10,22 +10,16 @@ use super::marker::{
     segment_bytes,
 };
 use super::standard;
-use crate::format::picture::{INCHES_PER_METRE, exif};
-use crate::format::{Band, Encoding, Header, Picture, Pump, Sink};
+use crate::format::{Band, Encoding, Pump, Sink, exif};
+use crate::image::{Info, Space, Unit};
 use crate::problem::refuse;
 use crate::simd;
 
 const DEFAULT_QUALITY: u8 = 90;
 const LONGEST_SEGMENT: usize = u16::MAX as usize - 2;
 
-pub(in crate::format) fn write(
-    header: &Header,
-    picture: &Picture,
-    encoding: Encoding,
-    sink: Sink,
-    pump: &mut dyn Pump,
-) -> Result<()> {
-    let frame = standard_frame(header, encoding);
+pub(super) fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn Pump) -> Result<()> {
+    let frame = standard_frame(info, encoding);
     let quality = encoding.quality.unwrap_or(DEFAULT_QUALITY);
     let (encoder, [_, mcu_height]) = (Encoder::new(&frame, quality, simd::level()), frame.mcu_size());
     let encode = |band: &mut Band| {
@@ -33,7 +27,7 @@ pub(in crate::format) fn write(
         band.encoded.set_len(scan.len())?.copy_from_slice(&scan);
         Ok(())
     };
-    write_metadata(header, picture, sink)?;
+    write_metadata(info, sink)?;
     let mut restarts = (RST0..=RST7).cycle();
     pump.pump(mcu_height, &encode, &mut |band| {
         if band.rows.start == 0 {
@@ -48,9 +42,9 @@ pub(in crate::format) fn write(
     Ok(sink.write_all(&[0xff, EOI])?)
 }
 
-fn standard_frame(header: &Header, encoding: Encoding) -> Frame {
-    let [_, height, width] = header.lengths();
-    let halves_chroma = header.channels > 1 && !encoding.full_chroma;
+fn standard_frame(info: &Info, encoding: Encoding) -> Frame {
+    let [_, height, width] = info.lengths();
+    let halves_chroma = info.channels() > 1 && !encoding.full_chroma;
     let component = |nth: usize| Component {
         id: nth as u8 + 1,
         sampling: if nth == 0 && halves_chroma { [2, 2] } else { [1, 1] },
@@ -58,8 +52,8 @@ fn standard_frame(header: &Header, encoding: Encoding) -> Frame {
     };
     Frame {
         size: [width, height],
-        components: (0..header.channels).map(component).collect(),
-        colour_space: if header.channels == 1 { ColourSpace::Grey } else { ColourSpace::YCbCr },
+        components: (0..info.channels()).map(component).collect(),
+        colour_space: if info.channels() == 1 { ColourSpace::Grey } else { ColourSpace::YCbCr },
         is_progressive: false,
     }
 }
@@ -98,31 +92,30 @@ fn frame_segments(frame: &Frame, quality: u8, restart_interval: Option<u16>) -> 
     segments
 }
 
-fn write_metadata(header: &Header, picture: &Picture, sink: Sink) -> Result<()> {
+fn write_metadata(info: &Info, sink: Sink) -> Result<()> {
     sink.write_all(&[0xff, SOI])?;
     let mut write = |marker: u8, parts: &[&[u8]]| {
         if parts.iter().map(|part| part.len()).sum::<usize>() > LONGEST_SEGMENT {
-            refuse!("its metadata is over the 64 KiB that a JPEG segment holds"; "leave out --keep-metadata, or write .png");
+            refuse!("its metadata is over the 64 KiB that a JPEG segment holds"; "leave out `keep_metadata`, or write .png");
         }
         Ok(sink.write_all(&segment_bytes(marker, parts))?)
     };
-    let per_inch = picture
-        .resolution
-        .and_then(|resolution| resolution.units_per_metre)
-        .map(|units| units / INCHES_PER_METRE);
-    let density =
-        picture.resolution.map_or([1, 1], |resolution| resolution.whole_density(per_inch, u16::MAX.into()));
+    let resolution = info.space.as_ref().and_then(Space::resolution);
+    let (density, per_inch) = resolution.map_or(([1, 1], false), |resolution| {
+        resolution.whole_numbers(&Unit::named("inch"), u16::MAX.into())
+    });
     let [across, down] = density.map(|density| (density as u16).to_be_bytes());
     // Version 1.1, the unit, the density, and a thumbnail of 0 by 0.
-    write(APP0, &[JFIF_START, &[1, 1, per_inch.is_some().into()], &across, &down, &[0, 0]])?;
-    if let Some(exif) = picture.exif_to_write(header) {
+    write(APP0, &[JFIF_START, &[1, 1, per_inch.into()], &across, &down, &[0, 0]])?;
+    if let Some(exif) = exif::to_write(info) {
         write(APP1, &[exif::PREFIX, &exif])?;
     }
-    if let Some(xmp) = picture.xmp_to_write() {
+    if let Some(xmp) = exif::xmp_to_write(info) {
         write(APP1, &[XMP_START, &xmp])?;
     }
-    let parts = picture
-        .profile_for(header.channels == 1)
+    let parts = info
+        .colour
+        .profile_for(info.channels() == 1)
         .unwrap_or_default()
         .chunks(LONGEST_SEGMENT - PROFILE_START.len() - 2);
     let Ok(count) = u8::try_from(parts.len()) else {
@@ -131,5 +124,5 @@ fn write_metadata(header: &Header, picture: &Picture, sink: Sink) -> Result<()> 
     for (part, number) in parts.zip(1..=count) {
         write(APP2, &[PROFILE_START, &[number, count], part])?;
     }
-    picture.metadata.jpeg_segments.iter().try_for_each(|(marker, content)| write(*marker, &[content]))
+    info.metadata.jpeg_segments.iter().try_for_each(|(marker, content)| write(*marker, &[content]))
 }

@@ -8,6 +8,9 @@ use sirocco::{Format, inflate};
 use crate::format::Input;
 use crate::problem::{damaged, refuse};
 
+pub(super) const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+/// How the international text chunk that holds XMP starts when it is not compressed.
+pub(super) const XMP_START: &[u8] = b"XML:com.adobe.xmp\0\0\0\0\0";
 const SIGNATURE_BYTES: usize = 8;
 /// A chunk's length and name come before its content, and its CRC after.
 const HEAD_BYTES: usize = 8;

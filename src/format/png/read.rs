@@ -1,11 +1,18 @@
+//! Reads a PNG's header and chunks, and the pixels that `rows` does not take.
+
+use std::io::BufReader;
+
 use anyhow::Result;
 use png::{BitDepth, ColorType, Decoder, DecodingError, Limits, Transformations};
 
-use super::{XMP_START, chunks, rows};
+use super::chunks::{self, XMP_START};
+use super::rows;
+use crate::format::codec::Codec;
 use crate::format::input::{DEFLATE_RATIO, read_error};
-use crate::format::picture::{Resolution, unpack_bits};
+use crate::format::pixels::unpack_bits;
 use crate::format::stream::{PIECE_BYTES, swap_bytes};
-use crate::format::{Data, Format, Input, Picture, Source};
+use crate::format::{Data, Input, Source, exif};
+use crate::image::{Axes, Info, Resolution, Unit};
 use crate::memory;
 use crate::problem::{damaged, refuse};
 use crate::sample::DType;
@@ -16,9 +23,26 @@ const EXIF_COPIES: usize = 4;
 /// It holds up to 6 rows in a buffer that doubles, and 2 more beside that.
 const MOST_HELD_ROWS: usize = 6;
 
-pub(in crate::format) fn open(input: &Input) -> Result<Source> {
-    let mut picture = Picture::default();
-    let pixels_at = read_chunks(input, &mut picture)?;
+type PngReader = png::Reader<BufReader<Input>>;
+
+pub(super) fn open(codec: &'static dyn Codec, input: &Input) -> Result<Source> {
+    // The chunks are checked before the `png` crate sees them, so the size is filled in after.
+    let mut info = Info::picture(DType::U8, [1, 1], 1);
+    let pixels_at = read_chunks(input, &mut info)?;
+    let reader = start_reading(input)?;
+    describe(&mut info, &reader)?;
+    let (header, [_, height, _]) = (reader.info(), info.lengths());
+    let (held_whole, is_expanded) = (header.interlaced, reader.output_color_type().0 != header.color_type);
+    let data = match pixels_at.filter(|_| !held_whole && !is_expanded && header.bit_depth as u8 >= 8) {
+        Some(start) => {
+            rows::stream(input, start, height, info.row_bytes(), info.pixel_bytes(), info.dtype.size())?
+        }
+        None => decoded(reader, &info)?,
+    };
+    Ok(Source { held_whole, ..Source::new(codec, info, data) })
+}
+
+fn start_reading(input: &Input) -> Result<PngReader> {
     let limits = Limits { bytes: input.len.saturating_mul(4 * DEFLATE_RATIO) };
     let mut decoder = Decoder::new_with_limits(input.buffered(), limits);
     // By default it skips the checksum of the pixels themselves.
@@ -26,58 +50,57 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
     // It would inflate these without bound.
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
-    let info = decoder.read_header_info().map_err(explain)?;
-    let (width, height, indexed) =
-        (info.width as usize, info.height as usize, info.color_type == ColorType::Indexed);
-    input.require(info.raw_row_length().saturating_mul(height), DEFLATE_RATIO)?;
-    decoder.set_transformations(if indexed { Transformations::IDENTITY } else { Transformations::EXPAND });
-    let mut reader = decoder.read_info().map_err(explain)?;
+    let header = decoder.read_header_info().map_err(explain)?;
+    input.require(header.raw_row_length().saturating_mul(header.height as usize), DEFLATE_RATIO)?;
+    let is_indexed = header.color_type == ColorType::Indexed;
+    decoder.set_transformations(if is_indexed { Transformations::IDENTITY } else { Transformations::EXPAND });
+    decoder.read_info().map_err(explain)
+}
 
-    let info = reader.info();
-    if let Some(animation) =
-        info.animation_control.filter(|animation| animation.num_frames > 1 || info.frame_control.is_none())
+fn describe(info: &mut Info, reader: &PngReader) -> Result<()> {
+    let (header, (colour, depth)) = (reader.info(), reader.output_color_type());
+    if let Some(animation) = header
+        .animation_control
+        .filter(|animation| animation.num_frames > 1 || header.frame_control.is_none())
     {
         refuse!("it is an animated PNG of {} frames, and upsamp resizes still pictures", animation.num_frames; "split it into frames first, for example with ffmpeg");
     }
-    let (colour, depth) = reader.output_color_type();
-    let bits = info.bit_depth as u8;
-    picture.has_alpha = matches!(colour, ColorType::GrayscaleAlpha | ColorType::Rgba);
-    picture.packed_bits = (bits < 8 && !picture.has_alpha).then_some(bits);
-    picture.resolution = info.pixel_dims.filter(|dims| dims.xppu.min(dims.yppu) > 0).map(|dims| Resolution {
-        density: [dims.xppu.into(), dims.yppu.into()],
-        units_per_metre: (dims.unit == png::Unit::Meter).then_some(1.0),
+    info.dtype = if depth == BitDepth::Sixteen { DType::U16 } else { DType::U8 };
+    info.axes = Axes::picture(header.height as usize, header.width as usize, colour.samples());
+    info.colour.has_alpha = matches!(colour, ColorType::GrayscaleAlpha | ColorType::Rgba);
+    info.colour.packed_bits = Some(header.bit_depth as u8).filter(|&bits| bits < 8 && !info.colour.has_alpha);
+    info.colour.palette = (colour == ColorType::Indexed).then(|| palette(header)).transpose()?;
+    info.space = header.pixel_dims.and_then(|dims| {
+        let unit = (dims.unit == png::Unit::Meter).then(|| Unit::named("m"));
+        Resolution { density: [dims.xppu.into(), dims.yppu.into()], unit }.into_space()
     });
-    if indexed {
-        let colours = info
-            .palette
-            .as_deref()
-            .filter(|colours| colours.len() >= 3)
-            .ok_or_else(|| damaged("it has no palette"))?;
-        let alphas = info.trns.as_deref().unwrap_or_default().iter().copied().chain(std::iter::repeat(255));
-        picture.palette = Some(
-            colours
-                .as_chunks()
-                .0
-                .iter()
-                .zip(alphas)
-                .take(1 << bits)
-                .map(|(&[r, g, b], a)| [r, g, b, a])
-                .collect(),
-        );
-    }
-    let (interlaced, dtype) =
-        (info.interlaced, if depth == BitDepth::Sixteen { DType::U16 } else { DType::U8 });
-    let header = picture.into_header(dtype, vec![height, width], colour.samples());
+    Ok(())
+}
 
+fn palette(header: &png::Info) -> Result<Vec<[u8; 4]>> {
+    let colours = header
+        .palette
+        .as_deref()
+        .filter(|colours| colours.len() >= 3)
+        .ok_or_else(|| damaged("it has no palette"))?;
+    let alphas = header.trns.as_deref().unwrap_or_default().iter().copied().chain(std::iter::repeat(255));
+    let entries = colours
+        .as_chunks()
+        .0
+        .iter()
+        .zip(alphas)
+        .map(|(&[red, green, blue], alpha)| [red, green, blue, alpha]);
+    Ok(entries.take(1 << header.bit_depth as u8).collect())
+}
+
+/// Through the `png` crate: interlaced, packed, or with a transparent colour.
+fn decoded(mut reader: PngReader, info: &Info) -> Result<Data> {
+    let ([_, height, width], sample_size, interlaced) =
+        (info.lengths(), info.dtype.size(), reader.info().interlaced);
     let row_bytes =
         reader.output_line_size(width as u32).ok_or_else(|| damaged("its rows are impossibly long"))?;
-    if let Some(start) = pixels_at.filter(|_| !interlaced && bits >= 8 && colour == reader.info().color_type)
-    {
-        let data = rows::stream(input, start, height, row_bytes, row_bytes / width, dtype.size())?;
-        return Ok(Source { header, data, format: Format::Png, held_whole: false });
-    }
     let mut rows_left = height;
-    let mut data = Data::stream(move |piece| {
+    let data = Data::stream(move |piece| {
         if rows_left == 0 {
             return reader.finish().map(|()| false).map_err(explain);
         }
@@ -93,44 +116,43 @@ pub(in crate::format) fn open(input: &Input) -> Result<Source> {
                 reader.read_row(row).map_err(explain)?.ok_or_else(|| damaged("it ends too early"))?;
             }
         }
-        swap_bytes(piece, dtype.size());
+        swap_bytes(piece, sample_size);
         rows_left -= rows;
         Ok(true)
     });
-    if indexed && bits < 8 {
-        data = data.mapped(height, row_bytes, width, move |packed, indices| {
-            packed
-                .chunks_exact(row_bytes)
-                .zip(indices.chunks_exact_mut(width))
-                .for_each(|(from, to)| unpack_bits(from, bits, true, to));
-            Ok(())
-        });
-    }
-    Ok(Source { header, data, format: Format::Png, held_whole: interlaced })
+    // The crate has spread packed grey, but not packed indices.
+    let Some(bits) = info.colour.packed_bits.filter(|_| info.colour.palette.is_some()) else {
+        return Ok(data);
+    };
+    Ok(data.mapped(height, row_bytes, width, move |packed, indices| {
+        let rows = packed.chunks_exact(row_bytes).zip(indices.chunks_exact_mut(width));
+        rows.for_each(|(from, to)| unpack_bits(from, bits, to));
+        Ok(())
+    }))
 }
 
 /// Collects the chunks that are passed on as they are. Some may follow the pixels, whose place it returns.
-fn read_chunks(input: &Input, picture: &mut Picture) -> Result<Option<usize>> {
+fn read_chunks(input: &Input, info: &mut Info) -> Result<Option<usize>> {
     let mut has_profile = false;
     chunks::for_each_ancillary(input, |name, content| {
         match &name {
             b"gAMA" | b"cHRM" | b"sRGB" | b"cICP" | b"mDCV" | b"cLLI" => {
-                picture.colour_chunks.push((name, content))
+                info.colour.chunks.push((name, content))
             }
             b"iCCP" if !has_profile => {
                 has_profile = true;
-                picture.profile = chunks::inflate_profile(&content)?;
+                info.colour.profile = chunks::inflate_profile(&content)?;
             }
             b"eXIf" => {
                 memory::probe(EXIF_COPIES * content.len())?;
-                picture.set_exif(&content)
+                exif::set(info, &content)
             }
             b"tEXt" | b"zTXt" | b"iTXt" | b"tIME" => match content {
                 mut text if text.starts_with(XMP_START) => {
                     text.drain(..XMP_START.len());
-                    picture.metadata.xmp = Some(text)
+                    info.metadata.xmp = Some(text)
                 }
-                text => picture.metadata.png_chunks.push((name, text)),
+                text => info.metadata.png_chunks.push((name, text)),
             },
             _ => {}
         }

@@ -127,7 +127,7 @@ mod tests {
             encoder.set_filter(filter);
             encoder.write_header().unwrap().write_image_data(&pixels).unwrap();
             pixels.chunks_mut(size).for_each(<[u8]>::reverse);
-            let source = open(&Input::open(file.path()).unwrap(), Decoding::default()).unwrap();
+            let source = open(&Input::open(file.path(), 0).unwrap(), Decoding::default()).unwrap();
             let decoded = source.data.read_all(pixels.len()).unwrap();
             assert!(*decoded == pixels, "{width}x{height} {colour:?} {depth:?} {filter:?}");
         }

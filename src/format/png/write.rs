@@ -1,39 +1,29 @@
-use std::io::Write;
+//! Writes a PNG, whose bands are filtered and deflated side by side.
 
 use anyhow::Result;
 use fearless_simd::dispatch;
 
-use super::XMP_START;
+use super::chunks::{SIGNATURE, XMP_START};
 use super::filter::filter;
 use crate::format::deflate::{LAST_BLOCK, deflate};
-use crate::format::picture::pack_bits;
+use crate::format::pixels::pack_rows;
 use crate::format::stream::swap_bytes;
-use crate::format::{Band, Encoding, Header, Picture, Pump, Sink};
+use crate::format::{Band, Encoding, Pump, Sink, exif};
+use crate::image::{Info, Space, Unit};
 
-const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
 const ZLIB_START: [u8; 2] = [0x78, 0x01];
 const LONGEST_CHUNK: usize = 1 << 30;
 
-pub(in crate::format) fn write(
-    header: &Header,
-    picture: &Picture,
-    encoding: Encoding,
-    sink: Sink,
-    pump: &mut dyn Pump,
-) -> Result<()> {
-    write_start(header, picture, sink)?;
-    let (row_bytes, pixel_bytes) = (header.row_bytes(), header.pixel_bytes());
+pub(super) fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn Pump) -> Result<()> {
+    write_start(info, sink)?;
+    let (row_bytes, pixel_bytes) = (info.row_bytes(), info.pixel_bytes());
     let line_bytes =
-        picture.packed_bits.map_or(row_bytes, |bits| (row_bytes * usize::from(bits)).div_ceil(8));
+        info.colour.packed_bits.map_or(row_bytes, |bits| (row_bytes * usize::from(bits)).div_ceil(8));
     let encode = |band: &mut Band| {
-        swap_bytes(&mut band.samples, header.dtype.size());
+        swap_bytes(&mut band.samples, info.dtype.size());
         let mut lines = &band.samples[..];
-        if let Some(bits) = picture.packed_bits {
-            let packed = band.encoded.set_len(band.rows.len() * line_bytes)?.chunks_exact_mut(line_bytes);
-            lines
-                .chunks_exact(row_bytes)
-                .zip(packed)
-                .for_each(|(row, line)| pack_bits(row, bits, picture.palette.is_some(), line));
+        if let Some(bits) = info.colour.packed_bits {
+            pack_rows(lines, row_bytes, bits, &mut band.encoded)?;
             lines = &band.encoded;
         }
         let filtered = band.spare.set_len(band.rows.len() * (line_bytes + 1))?;
@@ -51,7 +41,7 @@ pub(in crate::format) fn write(
     write_chunk(sink, b"IEND", &[])
 }
 
-fn write_chunk(sink: &mut dyn Write, name: &[u8; 4], content: &[u8]) -> Result<()> {
+fn write_chunk(sink: Sink, name: &[u8; 4], content: &[u8]) -> Result<()> {
     let mut crc = crc32fast::Hasher::new();
     crc.update(name);
     crc.update(content);
@@ -62,49 +52,44 @@ fn write_chunk(sink: &mut dyn Write, name: &[u8; 4], content: &[u8]) -> Result<(
 }
 
 /// Everything before the pixels, in the order that the standard asks for.
-fn write_start(header: &Header, picture: &Picture, sink: Sink) -> Result<()> {
-    let [_, height, width] = header.lengths().map(|length| (length as u32).to_be_bytes());
-    let bits = picture.packed_bits.unwrap_or(8 * header.dtype.size() as u8);
-    let colour_type = if picture.palette.is_some() { 3 } else { [0, 4, 2, 6][header.channels - 1] };
+fn write_start(info: &Info, sink: Sink) -> Result<()> {
+    let [_, height, width] = info.lengths().map(|length| (length as u32).to_be_bytes());
+    let bits = info.colour.packed_bits.unwrap_or(8 * info.dtype.size() as u8);
+    let colour_type = if info.colour.palette.is_some() { 3 } else { [0, 4, 2, 6][info.channels() - 1] };
     sink.write_all(SIGNATURE)?;
     write_chunk(sink, b"IHDR", &[&width[..], &height, &[bits, colour_type, 0, 0, 0]].concat())?;
-    let profile = picture.profile_for(colour_type & 2 == 0);
+    let profile = info.colour.profile_for(colour_type & 2 == 0);
     if let Some(profile) = profile {
         let compressed = sirocco::compress(sirocco::Format::Zlib, sirocco::deflate::Level::DEFAULT, profile);
         write_chunk(sink, b"iCCP", &[b"ICC profile\0\0", &compressed[..]].concat())?;
     }
     // A profile outranks sRGB, and the standard allows only one of the two.
-    for (name, content) in
-        picture.colour_chunks.iter().filter(|(name, _)| name != b"sRGB" || profile.is_none())
+    for (name, content) in info.colour.chunks.iter().filter(|(name, _)| name != b"sRGB" || profile.is_none())
     {
         write_chunk(sink, name, content)?;
     }
-    if let Some(palette) = &picture.palette {
+    if let Some(palette) = &info.colour.palette {
         write_chunk(
             sink,
             b"PLTE",
             &palette.iter().flat_map(|colour| &colour[..3]).copied().collect::<Vec<_>>(),
         )?;
-        if picture.palette_has_alpha() {
+        if info.colour.palette_has_alpha() {
             write_chunk(sink, b"tRNS", &palette.iter().map(|colour| colour[3]).collect::<Vec<_>>())?;
         }
     }
-    if let Some(resolution) = picture.resolution {
-        let [across, down] =
-            resolution.whole_density(resolution.units_per_metre, i32::MAX as u32).map(u32::to_be_bytes);
-        write_chunk(
-            sink,
-            b"pHYs",
-            &[&across[..], &down, &[resolution.units_per_metre.is_some().into()]].concat(),
-        )?;
+    if let Some(resolution) = info.space.as_ref().and_then(Space::resolution) {
+        let (density, has_unit) = resolution.whole_numbers(&Unit::named("m"), i32::MAX as u32);
+        let [across, down] = density.map(u32::to_be_bytes);
+        write_chunk(sink, b"pHYs", &[&across[..], &down, &[has_unit.into()]].concat())?;
     }
-    if let Some(exif) = picture.exif_to_write(header) {
+    if let Some(exif) = exif::to_write(info) {
         write_chunk(sink, b"eXIf", &exif)?;
     }
-    if let Some(xmp) = picture.xmp_to_write() {
+    if let Some(xmp) = exif::xmp_to_write(info) {
         write_chunk(sink, b"iTXt", &[XMP_START, &xmp].concat())?;
     }
-    picture.metadata.png_chunks.iter().try_for_each(|(name, content)| write_chunk(sink, name, content))
+    info.metadata.png_chunks.iter().try_for_each(|(name, content)| write_chunk(sink, name, content))
 }
 
 /// The Adler-32 of two pieces, from that of each.

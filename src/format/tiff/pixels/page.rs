@@ -143,6 +143,10 @@ impl Page {
         self.coding.compression != Compression::None
     }
 
+    pub(in crate::format::tiff) fn is_fax(&self) -> bool {
+        matches!(self.coding.compression, Compression::Fax(_))
+    }
+
     pub(in crate::format::tiff) fn has_predictor(&self) -> bool {
         self.coding.predictor != Predictor::None
     }

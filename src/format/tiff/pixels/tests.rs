@@ -45,7 +45,8 @@ fn samples_of(input: &Input, pages: Vec<Page>, options: Options) -> Vec<u8> {
 }
 
 fn fixture(name: &str) -> Input {
-    Input::open(format!("{}/fixtures/tiff_pixels/{name}.tif", env!("CARGO_MANIFEST_DIR")).as_ref()).unwrap()
+    Input::open(format!("{}/fixtures/tiff_pixels/{name}.tif", env!("CARGO_MANIFEST_DIR")).as_ref(), 0)
+        .unwrap()
 }
 
 const IN_TURN: Options = Options { alone: false, absent: None };
@@ -56,7 +57,8 @@ fn pages_land_in_their_places_wherever_bands_end() {
     for round in 0..24 {
         let dtype = [DType::U8, DType::I16, DType::U32, DType::F32][round % 4];
         let (width, height, channels) = (random.usize(1..300), random.usize(1..400), random.usize(1..5));
-        let layout = Layout { width, height, channels, dtype, pages: 3, predictor: random.bool() };
+        let layout =
+            Layout { packed_bits: None, width, height, channels, dtype, pages: 3, predictor: random.bool() };
         let row_bytes = width * channels * dtype.size();
         let samples: Vec<u8> = (0..3 * height * row_bytes).map(|_| random.u8(..4)).collect();
         let mut pump = Bands { samples: &samples, row_bytes, band_rows: random.usize(1..2 * height) };
@@ -125,8 +127,15 @@ impl Seek for FileStart {
 fn a_file_is_bigtiff_as_soon_as_its_directories_pass_4_gib() {
     // Rows of 64 KiB. The directory takes between two and three rows' worth.
     for (height, magic) in [(65_533, 42), (65_535, 43), (65_537, 43)] {
-        let layout =
-            Layout { width: 1 << 16, height, channels: 1, dtype: DType::U8, pages: 1, predictor: false };
+        let layout = Layout {
+            packed_bits: None,
+            width: 1 << 16,
+            height,
+            channels: 1,
+            dtype: DType::U8,
+            pages: 1,
+            predictor: false,
+        };
         let (mut file, mut pump) = (FileStart::default(), Bands { samples: &[], row_bytes: 1, band_rows: 1 });
         write(&mut file, layout, &|page| page, None, &|_| Vec::new(), &mut pump).unwrap();
         assert_eq!(file.bytes[2], magic, "{height} rows");

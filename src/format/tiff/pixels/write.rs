@@ -14,8 +14,8 @@ use super::predictor::{Predictor, apply_horizontal};
 use super::shape::{INTERLEAVED, sample_format};
 use crate::format::deflate::{LAST_BLOCK, deflate};
 use crate::format::ifd::{Entry, directory_bytes, file_start, tag};
-use crate::format::output::Seekable;
-use crate::format::{Band, Encoding, Pump};
+use crate::format::pixels::pack_rows;
+use crate::format::{Band, Encoding, Pump, Sink};
 use crate::memory;
 use crate::sample::DType;
 
@@ -31,6 +31,8 @@ pub(in crate::format::tiff) struct Layout {
     pub height: usize,
     pub channels: usize,
     pub dtype: DType,
+    /// The depth of a lone channel of bytes in the file, where it is 1, 2 or 4.
+    pub packed_bits: Option<u8>,
     pub pages: usize,
     /// Whether integers are deflated as differences. That shrinks photos and scans but not masks,
     /// and ImageJ misreads it: it undoes a predictor only after LZW.
@@ -47,8 +49,22 @@ struct Fragment {
 }
 
 impl Layout {
+    fn bits(&self) -> usize {
+        self.packed_bits.map_or(8 * self.dtype.size(), usize::from)
+    }
+
+    /// In the file.
     fn row_bytes(&self) -> usize {
-        self.width * self.channels * self.dtype.size()
+        (self.width * self.channels * self.bits()).div_ceil(8)
+    }
+
+    /// Leaves the band's samples as the file has them, but for their compression.
+    fn pack(&self, band: &mut Band) -> Result<()> {
+        if let Some(bits) = self.packed_bits {
+            pack_rows(&band.samples, self.width, bits, &mut band.spare)?;
+            std::mem::swap(&mut band.samples, &mut band.spare);
+        }
+        Ok(())
     }
 
     fn strip_rows(&self) -> usize {
@@ -84,7 +100,7 @@ impl Layout {
             Entry::longs(tag::WIDTH, &[self.width]),
             Entry::longs(tag::HEIGHT, &[self.height]),
             Entry::shorts(tag::SAMPLES, &[self.channels as u16]),
-            Entry::shorts(tag::BITS, &vec![8 * self.dtype.size() as u16; self.channels]),
+            Entry::shorts(tag::BITS, &vec![self.bits() as u16; self.channels]),
             Entry::shorts(tag::SAMPLE_FORMAT, &vec![format; self.channels]),
             Entry::shorts(tag::PLANAR, &[INTERLEAVED]),
             Entry::shorts(tag::COMPRESSION, &[if is_compressed { DEFLATE } else { UNCOMPRESSED }]),
@@ -100,7 +116,7 @@ impl Layout {
 /// The pump's page `n` becomes page `place(n)` of the file, and `tags` gives what a page of the file
 /// means. `compression` is a level of deflate. Without it, the pages lie end to end in the file's order.
 pub(in crate::format::tiff) fn write(
-    sink: &mut dyn Seekable,
+    sink: Sink,
     layout: Layout,
     place: &dyn Fn(usize) -> usize,
     compression: Option<u8>,
@@ -108,7 +124,8 @@ pub(in crate::format::tiff) fn write(
     pump: &mut dyn Pump,
 ) -> Result<()> {
     // Differences of floats as integers gain little, and libtiff before 4.4 has none of 64 bits.
-    let suits_predictor = compression.is_some() && !layout.dtype.is_float() && layout.dtype.size() <= 4;
+    let suits_predictor =
+        compression.is_some() && !layout.dtype.is_float() && (8..=32).contains(&layout.bits());
     let layout = Layout { predictor: layout.predictor && suits_predictor, ..layout };
     let mut places = memory::with_capacity(layout.pages)?;
     places.extend((0..layout.pages).map(place));
@@ -135,14 +152,14 @@ pub(in crate::format::tiff) fn write(
 
 /// Gives the place of every strip, in the file's order of pages.
 fn write_plain(
-    sink: &mut dyn Seekable,
+    sink: Sink,
     layout: Layout,
     places: &[usize],
     pump: &mut dyn Pump,
 ) -> Result<Vec<Range<usize>>> {
     let offset = |page: usize, row: usize| FIRST_STRIP_AT + (page * layout.height + row) * layout.row_bytes();
     let mut position = 0;
-    pump.pump(1, &|_| Ok(()), &mut |band| {
+    pump.pump(1, &|band| layout.pack(band), &mut |band| {
         for Fragment { page, rows, bytes } in layout.fragments(band.rows.clone(), layout.height) {
             let start = offset(places[page], rows.start);
             if start != position {
@@ -163,7 +180,7 @@ fn write_plain(
 
 /// As `write_plain`. Bands need not end where strips do, since deflated fragments join as they are.
 fn write_deflated(
-    sink: &mut dyn Seekable,
+    sink: Sink,
     layout: Layout,
     places: &[usize],
     encoding: Encoding,
@@ -202,6 +219,7 @@ fn write_deflated(
 fn deflate_band(band: &mut Band, layout: Layout, encoding: Encoding) -> Result<()> {
     /// More than a fragment's length and its closing flush take.
     const OVERHEAD_BYTES: usize = 32;
+    layout.pack(band)?;
     if layout.predictor {
         for row in band.samples.chunks_exact_mut(layout.row_bytes()) {
             apply_horizontal(row, layout.dtype.size(), layout.channels);
@@ -231,7 +249,7 @@ fn take_fragment<'a>(encoded: &mut &'a [u8]) -> &'a [u8] {
 
 /// Writes a chain of directories from `at` on, with offsets of `word` bytes, and gives its end.
 fn write_directories(
-    sink: &mut dyn Seekable,
+    sink: Sink,
     mut pages: impl ExactSizeIterator<Item = Vec<Entry>>,
     mut at: usize,
     word: usize,

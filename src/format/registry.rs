@@ -1,0 +1,120 @@
+//! The list of formats, and how a name or a file's content picks one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::codec::{Codec, Decoding, Format, Source, without};
+use super::input::Input;
+use super::{jpeg, nifti, npy, png, tiff, webp};
+use crate::problem::refuse;
+use crate::text::{one_of, quoted};
+
+/// In the order in which they get to sniff. NIfTI is first, since a pair's voxels can start with anything.
+static CODECS: &[&dyn Codec] = &[
+    &nifti::PLAIN,
+    &nifti::GZIPPED,
+    &nifti::PAIR,
+    &nifti::GZIPPED_PAIR,
+    &png::Png,
+    &jpeg::Jpeg,
+    &tiff::PLAIN,
+    &tiff::OME,
+    &webp::Webp,
+    &npy::Npy,
+];
+
+/// The extensions of pictures and scans that upsamp does not read. A batch names them as failures.
+const FOREIGN: &str = "heic heif hif avif jxl gif bmp dib ico tga pcx pbm pgm ppm pnm pam pfm qoi exr dds psd psb xcf \
+    jp2 j2k jpf jpx jxr apng dng cr2 cr3 crw nef nrw arw orf rw2 raf pef srw \
+    dcm dicom ima nrrd nhdr mha mhd mgh mgz mnc mif gipl brik par vtk \
+    czi lif lsm nd2 oib oir ims svs ndpi scn mrxs vsi mrc dm3 dm4 fits fit";
+
+/// Enough for the magic bytes of every format. DICOM's come last, at 128.
+const SNIFFED_BYTES: usize = 132;
+
+impl Format {
+    /// Every format.
+    pub fn all() -> impl Iterator<Item = Self> {
+        CODECS.iter().map(|&codec| Self(codec))
+    }
+
+    /// The format with this keyword, such as `png` or `nii.gz`, in any letter case.
+    pub fn named(keyword: &str) -> Option<Self> {
+        Self::all().find(|format| format.keywords().iter().any(|own| own.eq_ignore_ascii_case(keyword)))
+    }
+
+    /// The format that a name ends in, in any letter case.
+    pub fn of(path: &Path) -> Option<Self> {
+        Self::with_ending(path).map(|(format, _)| format)
+    }
+
+    /// `path` without the ending of its format.
+    pub(crate) fn stem(path: &Path) -> PathBuf {
+        without(path, Self::with_ending(path).map_or("", |(_, ending)| ending))
+    }
+
+    fn with_ending(path: &Path) -> Option<(Self, &'static str)> {
+        let matches = Self::all().filter_map(|format| Some((format, format.ending_of(path)?)));
+        matches.max_by_key(|(_, ending)| ending.len())
+    }
+
+    /// The names of the formats that are `wanted`, as `PNG, JPEG or TIFF`.
+    pub(crate) fn names(wanted: impl Fn(Self) -> bool) -> String {
+        let mut names: Vec<&str> = Self::all().filter(|&format| wanted(format)).map(Self::name).collect();
+        names.dedup();
+        one_of(&names)
+    }
+
+    pub(crate) fn png() -> Self {
+        Self(&png::Png)
+    }
+
+    pub(crate) fn npy() -> Self {
+        Self(&npy::Npy)
+    }
+}
+
+/// The files that the input at `path` consists of. The first stands for them all.
+pub(crate) fn parts_of(path: &Path) -> Vec<PathBuf> {
+    Format::of(path).map_or_else(|| vec![path.to_owned()], |format| format.0.parts(path))
+}
+
+/// Whether a file is a picture or a scan of a format that upsamp does not read.
+pub(crate) fn is_foreign(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    // Scanners name their files by numbers alone.
+    let is_dicom =
+        || Input::open(path, 0).and_then(|input| start_of(&input)).is_ok_and(|start| is_dicom(&start));
+    FOREIGN.split(' ').any(|foreign| foreign == extension)
+        || extension.bytes().all(|byte| byte.is_ascii_digit()) && is_dicom()
+}
+
+fn is_dicom(start: &[u8]) -> bool {
+    start.get(128..) == Some(b"DICM")
+}
+
+fn start_of(input: &Input) -> Result<Vec<u8>> {
+    input.bytes(0, input.len.min(SNIFFED_BYTES))
+}
+
+/// Opens a file as the format of its content.
+pub(crate) fn open(input: &Input, decoding: Decoding) -> Result<Source> {
+    let context = format!("cannot read {}", quoted(&input.path));
+    let source = codec_for(input).and_then(|codec| codec.open(input, decoding)).context(context.clone())?;
+    Ok(Source { data: source.data.with_context(context), ..source })
+}
+
+fn codec_for(input: &Input) -> Result<&'static dyn Codec> {
+    let start = start_of(input)?;
+    if let Some(&codec) = CODECS.iter().find(|codec| codec.sniff(input, &start)) {
+        return Ok(codec);
+    } else if start.is_empty() {
+        refuse!(Damaged: "the file is empty"; "copy or export it again");
+    } else if is_dicom(&start) {
+        refuse!("DICOM is not a format that upsamp reads"; "convert it with dcm2niix first");
+    } else if let Ok(other) = image::guess_format(&start) {
+        refuse!("{} is not a format that upsamp reads", format!("{other:?}").to_uppercase(); "convert it to PNG or TIFF first");
+    }
+    refuse!("its content is not {}", Format::names(|_| true); "convert it to one of those first")
+}

@@ -1,0 +1,11 @@
+//! Many files in one run.
+
+mod listing;
+mod partners;
+mod run;
+mod settings;
+mod walk;
+
+pub use listing::Listing;
+pub use run::Outcome;
+pub use settings::Batch;

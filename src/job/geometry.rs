@@ -1,0 +1,301 @@
+//! Turns a target into a grid for each spatial axis of an input. No I/O.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::like::Alignment;
+use super::spec::Spec;
+use super::target::Target;
+use crate::image::{Affine, Axis, Frame, Info, Kind, Reorder, Space, Unit};
+use crate::plan::{self, Grid, Mode, Operator};
+use crate::problem::{problem, refuse};
+use crate::text::{literal, shape_text, short};
+
+/// A spacing without a unit that changes a voxel by more than this was meant in another unit.
+const MOST_LIKELY_CHANGE: f64 = 100.0;
+
+pub(super) struct Geometry {
+    /// Brings the input's axes into the order and direction of a reference's.
+    pub reorder: Reorder,
+    /// In the stream's order. They start from the input as it is after `reorder`.
+    pub grids: Vec<Grid>,
+    /// The result, still of the input's kind and sample type.
+    pub output: Info,
+    /// Whether the grids are binding, as `Operator::new` takes it.
+    in_world: bool,
+}
+
+impl Geometry {
+    pub(super) fn new(spec: &Spec, input: &Info, reference: Option<&Info>) -> Result<Self> {
+        let volume =
+            reference.filter(|reference| reference.kind == Kind::Volume && input.kind != Kind::Picture);
+        if volume.is_some() && spec.coords.is_some() {
+            refuse!("`like` places the output on the reference's grid"; "leave out `coords` and `align_corners`");
+        }
+        let (mut geometry, named) = match volume.and_then(placed).zip(placed(input)) {
+            Some((reference, own)) => Self::onto(input, &Alignment::new(own, reference)?),
+            None if spec.fill.is_some() => {
+                refuse!("`fill` applies where both the input and the reference have a position in space"; "leave it out")
+            }
+            None => Self::along_axes(spec, input, reference, volume.is_some() || input.kind == Kind::Volume)?,
+        };
+        if let Some(volume) = volume.filter(|_| input.kind == Kind::Volume) {
+            geometry.output.space = volume.space.clone();
+        }
+        geometry.check_mode_axes(spec, input, named)?;
+        Ok(geometry)
+    }
+
+    /// With the number of axes that the reference names.
+    fn onto(input: &Info, alignment: &Alignment) -> (Self, usize) {
+        // Axis n of a volume is axis 3 - n of [planes, k, j, i, channels].
+        let reorder = Reorder {
+            shape: [&[input.planes()][..], &input.lengths(), &[input.channels()]].concat(),
+            order: [0]
+                .into_iter()
+                .chain(alignment.order.iter().rev().map(|axis| 3 - axis))
+                .chain([4])
+                .collect(),
+            flipped: (0..3).filter(|&n| alignment.flipped[n]).map(|n| 3 - n).collect(),
+        };
+        let grids: Vec<Grid> = alignment.grids.iter().rev().copied().collect();
+        let mut output = input.clone();
+        output.regrid(grids.iter().map(|grid| grid.output), alignment.map());
+        let named = grids.iter().filter(|grid| grid.output > 1).count();
+        (Self { reorder, grids, output, in_world: true }, named)
+    }
+
+    /// With the number of axes that the target names.
+    fn along_axes(
+        spec: &Spec,
+        input: &Info,
+        reference: Option<&Info>,
+        in_world: bool,
+    ) -> Result<(Self, usize)> {
+        let like = reference.map(|reference| lengths_like(input, reference));
+        let chosen = chosen_axes(spec, input, like.as_ref().map_or(spec.target.numbers(), Vec::len))?;
+        let axes: Vec<Axis> = chosen.iter().map(|&axis| input.axes.spatial()[axis]).collect();
+        let resized = match &spec.target {
+            Target::Spacing { sizes, unit } => {
+                let grid = |(&axis, &size)| spaced_grid(input.space.as_ref(), axis, size, unit.as_ref());
+                axes.iter().zip(sizes.iter().cycle()).map(grid).collect::<Result<_>>()?
+            }
+            _ => sized_grids(spec, input.kind, &axes, like, in_world)?,
+        };
+        let mut grids: Vec<Grid> = input.spatial().into_iter().map(Grid::identity).collect();
+        chosen.iter().zip(resized).for_each(|(&axis, grid)| grids[axis] = grid);
+        let mut output = input.clone();
+        output.regrid(grids.iter().map(|grid| grid.output), map_of(input.axes.spatial(), &grids));
+        Ok((Self { reorder: Reorder::default(), grids, output, in_world }, chosen.len()))
+    }
+
+    /// `bilinear` insists on two axes and `trilinear` on three: those `named`, or those that change.
+    fn check_mode_axes(&self, spec: &Spec, input: &Info, named: usize) -> Result<()> {
+        let changed = self.grids.iter().filter(|grid| !grid.is_identity()).count();
+        let Some(axes) = spec.mode_axes.filter(|axes| ![named, changed].contains(axes)) else {
+            return Ok(());
+        };
+        let name =
+            |axes: usize| format!("`mode={}{}`", ["", "", "bi", "tri"].get(axes).unwrap_or(&""), spec.mode);
+        let other =
+            if named == 3 { ", or give two numbers (such as `scale=2x2`) to resize each slice" } else { "" };
+        refuse!("{} resizes {axes} axes, but the target resizes {named} of {}", name(axes), input.labelled_shape(); "use {}{other}", name(named))
+    }
+
+    pub(super) fn operator(&self, mode: Mode, spec: &Spec) -> Result<Operator> {
+        Ok(Operator {
+            device: spec.device,
+            ..Operator::new(&self.grids, mode, spec.antialias, self.in_world)?
+        })
+    }
+
+    pub(super) fn changes_nothing(&self) -> bool {
+        self.grids.iter().all(Grid::is_identity)
+    }
+
+    /// The number of positions in one plane that lie outside the input.
+    pub(super) fn outside(&self) -> usize {
+        self.output.lengths().iter().product::<usize>()
+            - self.grids.iter().map(|grid| grid.inside().len()).product::<usize>()
+    }
+
+    /// Writes `sample` to the positions outside the input, in these `rows` of the output.
+    pub(super) fn fill_outside(&self, rows: Range<usize>, band: &mut [u8], sample: &[u8]) {
+        let [depth, height, width] = self.output.lengths();
+        let mut inside = [0..1, 0..1, 0..1];
+        inside.iter_mut().rev().zip(self.grids.iter().rev()).for_each(|(range, grid)| *range = grid.inside());
+        let pixel_bytes = band.len() / rows.len() / width;
+        for (number, row) in rows.zip(band.chunks_exact_mut(width * pixel_bytes)) {
+            let has_data =
+                inside[0].contains(&(number / height % depth)) && inside[1].contains(&(number % height));
+            let kept = if has_data { inside[2].clone() } else { 0..0 };
+            for part in [0..kept.start, kept.end..width] {
+                let part = &mut row[part.start * pixel_bytes..part.end * pixel_bytes];
+                part.iter_mut().zip(sample.iter().cycle()).for_each(|(byte, fill)| *byte = *fill);
+            }
+        }
+    }
+}
+
+/// The space of a volume that has a position, and its lengths along i, j and k.
+fn placed(info: &Info) -> Option<(&Space, [usize; 3])> {
+    let [k, j, i] = info.lengths();
+    let space =
+        info.space.as_ref().filter(|space| info.kind == Kind::Volume && space.frame() == Frame::Anatomical);
+    Some((space?, [i, j, k]))
+}
+
+/// Where the outputs of `grids` lie among the inputs of `axes`.
+fn map_of(axes: &[Axis], grids: &[Grid]) -> Affine {
+    let (mut steps, mut offsets) = ([1.0; 3], [0.0; 3]);
+    for (column, grid) in axes.iter().filter_map(|axis| axis.column()).zip(grids) {
+        // Aligned corners give a lone output no step.
+        (steps[column], offsets[column]) = (if grid.step > 0.0 { grid.step } else { 1.0 }, grid.offset);
+    }
+    Affine::diagonal(steps, offsets)
+}
+
+/// The spatial axes that so many `numbers` speak of, by their places in the stream, in the order that users see.
+fn chosen_axes(spec: &Spec, input: &Info, numbers: usize) -> Result<Vec<usize>> {
+    let (all, lengths) = (input.axes.spatial_as_shown(), input.spatial());
+    let long: Vec<usize> = all.iter().copied().filter(|&axis| lengths[axis] > 1).collect();
+    let means_depth_too = spec.mode_axes == Some(3) || matches!(spec.target, Target::Spacing { .. });
+    let rank = all.len();
+    Ok(match (input.kind, numbers) {
+        _ if numbers > rank => {
+            refuse!("the target names {numbers} axes, but {} has {rank} to resize", input.labelled_shape();
+                "give at most {rank}, or name the axes of a tensor or a stack with `layout` (dhw, zcyx, ...)")
+        }
+        (Kind::Volume, 1) if !long.is_empty() => long,
+        (Kind::Volume, 2) if long.len() == 2 => long,
+        (Kind::Volume, 2) => all[..2].to_vec(),
+        (Kind::Picture, 1) if !means_depth_too => all[rank - 2..].to_vec(),
+        (_, 1) => all,
+        _ => all[rank - numbers..].to_vec(),
+    })
+}
+
+/// The reference's spatial lengths, in the order that users see the axes of `input`.
+fn lengths_like(input: &Info, reference: &Info) -> Vec<usize> {
+    let own = input.axes.spatial();
+    if input.kind == Kind::Tensor && reference.kind == Kind::Volume && own[0].name.is_lowercase() {
+        return own.iter().map(|axis| reference.axes.len_of(axis.name)).collect();
+    }
+    let mut lengths = reference.spatial();
+    if lengths.len() > own.len() && lengths[0] == 1 {
+        lengths.remove(0);
+    }
+    // A picture's width is a volume's i, whereas a tensor lists i first.
+    let has_tensor = [input.kind, reference.kind].contains(&Kind::Tensor);
+    if (if has_tensor { reference } else { input }).kind == Kind::Volume {
+        lengths.reverse();
+    }
+    lengths
+}
+
+/// For every target but a spacing. `like` is the lengths of any reference.
+fn sized_grids(
+    spec: &Spec,
+    kind: Kind,
+    axes: &[Axis],
+    like: Option<Vec<usize>>,
+    in_world: bool,
+) -> Result<Vec<Grid>> {
+    let lengths: Vec<usize> = axes.iter().map(|axis| axis.len).collect();
+    let size = if spec.cover { plan::Target::Cover } else { plan::Target::Size };
+    let target = match (&spec.target, &lengths[..]) {
+        (Target::Scale { factors, recompute }, _) => {
+            plan::Target::Scale { factors: factors.clone(), recompute: *recompute }
+        }
+        (Target::Size(wanted), _) => size(wanted.clone()),
+        // A volume lists its width first.
+        (Target::Sides { .. } | Target::Fit { .. }, &[width, height]) if kind == Kind::Volume => {
+            size(spec.target.fitted([height, width]).into_iter().rev().collect())
+        }
+        (Target::Sides { .. } | Target::Fit { .. }, &[height, width]) => {
+            size(spec.target.fitted([height, width]).into())
+        }
+        _ => size(like.unwrap_or_else(|| lengths.clone())),
+    };
+    target.grids(&lengths, spec.coords.unwrap_or_default(), in_world).map_err(|error| match error {
+        crate::Error::EmptyAxis { .. } => {
+            problem!("the scale leaves an axis of {} with no samples", shape_text(&lengths); "use a larger scale, or `size`")
+        }
+        other => other.into(),
+    })
+}
+
+/// Samples of the `wanted` size along `axis`; 0 keeps it.
+fn spaced_grid(space: Option<&Space>, axis: Axis, wanted: f64, unit: Option<&Unit>) -> Result<Grid> {
+    let Some((space, own_unit)) =
+        space.filter(|space| space.is_measured()).and_then(|space| Some((space, space.unit()?)))
+    else {
+        refuse!("`spacing` needs a voxel size, as NIfTI and calibrated TIFF files have, and this has none"; "use `scale` or `size`");
+    };
+    if wanted == 0.0 {
+        return Ok(Grid::identity(axis.len));
+    }
+    let (size, own_name) = (voxel_size(space, axis)?, literal(own_unit.name()));
+    let factor = match unit {
+        Some(unit) => unit.in_units_of(own_unit),
+        None => Unit::millimetre().in_units_of(own_unit).or(Some(1.0)),
+    };
+    let Some(step) = factor.map(|factor| wanted * factor / size) else {
+        refuse!("its voxel size is in {own_name}, which the unit of `spacing` cannot be turned into"; "give the spacing in {own_name}, as a number alone");
+    };
+    if unit.is_none() && factor != Some(1.0) && step.max(step.recip()) > MOST_LIKELY_CHANGE {
+        refuse!("a spacing without a unit is in millimetres, and its voxels are {} {own_name}", short(size);
+            "name the unit: `spacing={wanted}{own_name}` or `spacing={wanted}mm`");
+    }
+    // The header's f32 must not turn 0.7 mm to 0.7 mm into a resampling.
+    let step = if (step - 1.0).abs() < 2.0 * f64::from(f32::EPSILON) { 1.0 } else { step };
+    Ok(Grid::centred(axis.len, ((axis.len as f64 / step).round_ties_even() as usize).max(1), step)?)
+}
+
+/// The size of a voxel along `axis`, where the file leaves no doubt about it.
+fn voxel_size(space: &Space, axis: Axis) -> Result<f64> {
+    let (name, column) = (axis.name, axis.column().unwrap_or(0));
+    let Some(size) = space.voxel_size()[column] else {
+        refuse!("it does not state its spacing along {name}"; "correct the file, keep that axis with a spacing of 0, or give the size in voxels with `size`");
+    };
+    // A tilted gantry lengthens the slice step, by up to about 15%.
+    let step = space.affine().step(column);
+    if !(0.8..1.25).contains(&(step / size)) {
+        refuse!("its header gives the spacing along {name} as {size}, but its affine steps by {step:.4}";
+            "correct one of them, or give the size in voxels with `size`");
+    }
+    Ok(size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::image::{Axes, Layout};
+    use crate::sample::DType;
+
+    fn stack() -> Info {
+        let axes = Axes::gathered(&Layout::of("DCHW").axes(&[8, 2, 32, 16]).unwrap());
+        let space = Space::calibrated([Some(0.25), Some(0.25), Some(2.0)], Unit::named("um"));
+        Info { space: Some(space), ..Info::new(Kind::Picture, DType::U16, axes) }
+    }
+
+    fn resized(target: Target) -> Result<Info> {
+        Ok(Geometry::new(&Spec::to(target), &stack(), None)?.output)
+    }
+
+    #[test]
+    fn one_scale_leaves_a_stacks_depth_and_one_spacing_makes_it_isotropic() {
+        assert_eq!(resized(Target::scale(&[2.0])).unwrap().shape(), [8, 2, 64, 32]);
+        let isotropic =
+            resized(Target::Spacing { sizes: vec![500.0], unit: Some(Unit::named("nm")) }).unwrap();
+        assert_eq!(isotropic.shape(), [32, 2, 16, 8]);
+        assert!(isotropic.space.unwrap().voxel_size().iter().all(|size| (size.unwrap() - 0.5).abs() < 1e-12));
+    }
+
+    #[test]
+    fn a_bare_spacing_is_in_millimetres_unless_that_is_absurd() {
+        assert_eq!(resized(Target::spacing(&[0.0005])).unwrap().shape(), [32, 2, 16, 8]);
+        assert!(resized(Target::spacing(&[0.5])).unwrap_err().to_string().contains("without a unit"));
+    }
+}

@@ -1,0 +1,65 @@
+//! Whole jobs on files: inspect one, resize file to file, load into an array, save an array.
+//!
+//! A [`Job`] holds plain settings, a [`Spec`], and gives what the command gives. It returns a typed
+//! [`Report`] or [`Error`], can report its progress, and can be cancelled. It runs on the current
+//! rayon pool, and touches no state of the process.
+//!
+//! ```
+//! use upsamp::job::{Job, Spec, Target};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let output = folder.path().join("t1_1mm.nii.gz");
+//! let job = Job::new(Spec::to(Target::spacing(&[1.0])));
+//! let report = job.resize("fixtures/volumes/t1.nii.gz", &output)?;
+//! assert_eq!(report.output.shape(), [18, 20, 27]);
+//!
+//! let scan = job.load::<f32>("fixtures/volumes/t1.nii.gz")?;
+//! assert_eq!(scan.array.shape(), [18, 20, 27]);
+//! assert_eq!(scan.info.space.unwrap().voxel_size(), [Some(1.0); 3]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod array;
+mod batch;
+mod budget;
+mod check;
+mod conversion;
+mod error;
+mod geometry;
+mod grad;
+mod guard;
+mod inspect;
+mod like;
+mod naming;
+mod neighbours;
+mod opening;
+mod pool;
+mod prepare;
+mod preview;
+mod recolour;
+mod report;
+mod resize;
+mod resume;
+mod runner;
+mod spec;
+mod steps;
+mod target;
+mod unpool;
+mod writing;
+
+pub use array::Image;
+pub use batch::{Batch, Listing, Outcome};
+pub use error::Error;
+pub use grad::{Forward, Gradient};
+pub use inspect::Inspection;
+pub use report::{Label, Operation, Remark, Report, Status};
+pub use runner::{Job, Progress};
+pub use spec::{Alpha, Range, Spec, Subsampling};
+pub use target::Target;
+pub use unpool::Unpool;
+
+pub use crate::cancel::Canceller;
+pub use crate::format::{Format, StatedAffine};
+pub use crate::problem::ErrorKind;
+pub use crate::survey::Verdict;
+pub use crate::text::Message;

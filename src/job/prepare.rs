@@ -1,0 +1,213 @@
+//! Takes an opened input to the point where only its samples are left to do, and then does them.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::Result;
+
+use super::conversion::missing_value;
+use super::geometry::Geometry;
+use super::opening::check_limit;
+use super::preview::Slices;
+use super::recolour::Recolour;
+use super::report::Remark;
+use super::runner::Job;
+use super::spec::Spec;
+use super::steps::Steps;
+use super::writing::as_kind;
+use crate::format::{Capabilities, Data, Palettes, Source};
+use crate::image::{Info, Kind, flipped_sides};
+use crate::kernel::{Kept, Missing, has_non_finite};
+use crate::pipeline::Pipeline;
+use crate::plan::{Grid, Method, Mode};
+use crate::survey::{Census, Judgement, Subject, Values, Verdict, count_values, judge};
+
+/// Opens the input anew, that many times smaller.
+pub(super) type Reopen<'a> = &'a dyn Fn(usize) -> Result<Source>;
+/// Gives a second opinion on an input that cannot be told.
+pub(super) type Appeal<'a> = &'a dyn Fn(&Source) -> Verdict;
+
+/// An input on its way to an output that `holds` this. It can be looked through, and then be read
+/// from its start again.
+pub(super) struct Preparation<'a> {
+    spec: &'a Spec,
+    holds: &'a Capabilities,
+    source: Source,
+    reopen: Reopen<'a>,
+    reduction: usize,
+    geometry: Geometry,
+}
+
+/// A resize that is ready to run.
+pub(super) struct Prepared {
+    pub steps: Steps,
+    /// As the kernels will see it.
+    input: Info,
+    data: Data,
+}
+
+/// What was seen of the samples as they passed.
+pub(super) struct Observed {
+    pub remarks: Vec<Remark>,
+    /// Before and after, if the settings ask for a preview.
+    pub slices: Option<Arc<[Slices; 2]>>,
+}
+
+impl<'a> Preparation<'a> {
+    /// Works out the geometry. It reads no samples.
+    pub(super) fn new(
+        spec: &'a Spec,
+        holds: &'a Capabilities,
+        source: Source,
+        reopen: Reopen<'a>,
+        reference: Option<&Info>,
+    ) -> Result<Self> {
+        let source = adopt(source, spec, holds)?;
+        spec.check_input(&source.info)?;
+        let geometry = Geometry::new(spec, &source.info, reference)?;
+        check_limit("output", &geometry.output, spec.limit)?;
+        Ok(Self { spec, holds, source, reopen, reduction: 1, geometry })
+    }
+
+    /// Roughly what cannot be streamed. What is held is mostly held twice, before and after a step.
+    pub(super) fn held_bytes(&self) -> usize {
+        let (input, output) = (&self.source.info, &self.geometry.output);
+        let holds_input = self.source.held_whole || self.geometry.reorder.moves_data();
+        let holds_output = self.holds.written_whole || output.kind != self.holds.kind;
+        2 * (usize::from(holds_input) * input.bytes() + usize::from(holds_output) * output.bytes())
+    }
+
+    /// Looks at as many samples as it takes to settle the steps. The input's `path` may break a tie.
+    pub(super) fn finish(mut self, path: &Path, appeal: Option<Appeal>) -> Result<Prepared> {
+        self.reduce()?;
+        let mut judgement = self.judge(path)?;
+        if let (Verdict::CannotTell, Some(appeal)) = (judgement.verdict, appeal) {
+            judgement.verdict = appeal(&self.source);
+        }
+        let Self { spec, holds, mut source, reopen, reduction, geometry } = self;
+        let input = source.info.clone();
+        let again = || adopt(reopen(reduction)?, spec, holds);
+        let mut scan = || survey(&mut source, &again, Values::survey);
+        let mut steps = Steps::resolve(spec, &input, geometry, holds, judgement, &mut scan)?;
+        let on_decoding =
+            [source.turned.map(Remark::Turned), (reduction > 1).then_some(Remark::Reduced(reduction))];
+        steps.remarks.splice(..0, on_decoding.into_iter().flatten());
+        let (input, data) = Recolour::apply_all(&steps.recolouring, input, source.data);
+        Ok(Prepared { data: data.reordered(&steps.geometry.reorder, input.dtype), steps, input })
+    }
+
+    /// Under `auto`, has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter.
+    fn reduce(&mut self) -> Result<()> {
+        let Self { spec, holds, source, .. } = self;
+        let may_reduce = spec.mode == Mode::Auto
+            && !spec.linear_light
+            && spec.nodata.is_none()
+            && source.format.holds().reduces;
+        let least_step = self.geometry.grids.iter().map(|grid| grid.step).fold(f64::INFINITY, f64::min);
+        let Some(reduction) = [8, 4, 2].into_iter().find(|&by| may_reduce && least_step >= 2.0 * by as f64)
+        else {
+            return Ok(());
+        };
+        (*source, self.reduction) = (adopt((self.reopen)(reduction)?, spec, holds)?, reduction);
+        let flipped = source.turned.map_or([false; 2], flipped_sides);
+        for ((grid, input), is_flipped) in
+            self.geometry.grids.iter_mut().zip(source.info.spatial()).zip(flipped)
+        {
+            // The last reduced sample may stand for fewer pixels, and a flip puts it first.
+            let padding = if is_flipped { input * reduction - grid.input } else { 0 };
+            let offset = (grid.offset + 0.5 + padding as f64) / reduction as f64 - 0.5;
+            *grid = Grid::fixed(input, grid.output, grid.step / reduction as f64, offset)?;
+        }
+        Ok(())
+    }
+
+    /// Asks only what the mode and the formats make use of.
+    fn judge(&mut self, path: &Path) -> Result<Judgement> {
+        let Self { spec, holds, source, reopen, reduction, .. } = self;
+        let again = || adopt(reopen(*reduction)?, spec, holds);
+        let may_give_indices =
+            source.info.colour.palette.is_some() && holds.palettes == Palettes::IndicesAlone;
+        let wants_verdict = match spec.mode.method() {
+            _ if source.format.holds().always_lossy => return Ok(Judgement::default()),
+            Method::Blend => spec.mode == Mode::Auto && !holds.always_lossy,
+            Method::Pick if may_give_indices => true,
+            Method::Pick | Method::Vote => return Ok(Judgement::default()),
+        };
+        survey(source, &again, |data, subject| {
+            if wants_verdict { judge(data, subject, path) } else { count_values(data, subject) }
+        })
+    }
+}
+
+/// A tensor becomes a picture or a volume before it is resized, since that decides about its alpha
+/// and its grid. Other kinds change afterwards.
+fn adopt(mut source: Source, spec: &Spec, holds: &Capabilities) -> Result<Source> {
+    source.info.values.missing = missing_value(spec, &source.info)?;
+    if source.info.kind != Kind::Tensor || holds.kind == Kind::Tensor {
+        return Ok(source);
+    }
+    let (info, reorder) = as_kind(&source.info, holds, spec.dtype.unwrap_or(source.info.dtype))?;
+    Ok(Source { info, ..source.reordered(&reorder) })
+}
+
+/// Lets `look` read from the start, and leaves the source at its start again.
+fn survey<T>(
+    source: &mut Source,
+    again: &dyn Fn() -> Result<Source>,
+    look: impl FnOnce(Data, &Subject) -> Result<(T, Option<Data>)>,
+) -> Result<T> {
+    let (found, data) = look(std::mem::take(&mut source.data), &Subject::from(&source.info))?;
+    source.data = data.map_or_else(|| again().map(|source| source.data), Ok)?;
+    Ok(found)
+}
+
+impl Prepared {
+    /// Hands `consume` the pipeline that makes the result.
+    pub(super) fn run<T>(
+        self,
+        job: &Job,
+        kept: &Kept,
+        consume: impl FnOnce(&mut Pipeline) -> Result<T>,
+    ) -> Result<(T, Observed)> {
+        let Self { steps, input, data } = self;
+        let Steps { geometry, conversion, output, .. } = &steps;
+        let counts_labels = steps.mode == Mode::Label && conversion.is_exact();
+        let census = counts_labels.then(|| Arc::new([&input, output].map(|info| Census::new(&info.into()))));
+        let slices = job
+            .spec
+            .preview
+            .as_ref()
+            .map(|_| Slices::around(&input, geometry, output).map(Arc::new))
+            .transpose()?;
+        let may_spread =
+            steps.blends && input.dtype.is_float() && conversion.treatment.missing == Missing::Spread;
+        let has_spread = AtomicBool::new(false);
+
+        let mut pipeline =
+            Pipeline::resizing(data, &steps.operator, steps.samples, &conversion.treatment, kept)?;
+        if may_spread {
+            pipeline.after(|_, band| _ = has_spread.fetch_or(has_non_finite(output.dtype, band), Relaxed));
+        }
+        if geometry.outside() > 0 {
+            pipeline.after(|rows, band| geometry.fill_outside(rows, band, &steps.fill));
+        }
+        if let Some(census) = &census {
+            let before = census.clone();
+            pipeline.watch.push(Box::new(move |_, rows| before[0].count(rows)));
+            pipeline.after(|_, band| census[1].count(band));
+        }
+        if let Some(slices) = &slices {
+            let before = slices.clone();
+            pipeline.watch.push(Box::new(move |first, rows| before[0].add(first, rows)));
+            pipeline.after(|rows, band| slices[1].add(rows.start, band));
+        }
+        job.supervise(&mut pipeline, output.bytes());
+        let result = consume(&mut pipeline)?;
+        drop(pipeline);
+
+        let lost = census.map(|census| Remark::LostLabels(census[0].missing_from(&census[1])));
+        let remarks = lost.into_iter().chain(has_spread.into_inner().then_some(Remark::NanSpread)).collect();
+        Ok((result, Observed { remarks, slices }))
+    }
+}

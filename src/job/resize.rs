@@ -1,0 +1,161 @@
+//! Resizes one file to another.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::budget::Budget;
+use super::error::Error;
+use super::guard::Inputs;
+use super::neighbours::Neighbours;
+use super::opening::{Opener, open_reference};
+use super::prepare::{Appeal, Preparation, Prepared, Reopen};
+use super::report::{Remark, Report, Status};
+use super::runner::Job;
+use super::writing::{Destination, output_format};
+use super::{preview, resume};
+use crate::format::output::{Output, folder_of};
+use crate::format::{Format, Source};
+use crate::image::Info;
+use crate::kernel::Kept;
+use crate::plan::Mode;
+use crate::problem::refuse;
+use crate::text::quoted;
+
+/// One file's resize.
+pub(super) struct Task<'a> {
+    pub job: &'a Job,
+    pub input: &'a Path,
+    pub output: &'a Path,
+    /// None keeps the input's.
+    pub format: Option<Format>,
+    pub reference: Option<&'a Path>,
+    /// What must not be replaced.
+    pub inputs: &'a Inputs,
+    pub kept: &'a Kept,
+    pub batch: Option<&'a Company>,
+}
+
+/// What the files of a batch share.
+pub(super) struct Company {
+    pub budget: Budget,
+    pub neighbours: Neighbours,
+    /// Whether there is only one file, which then gets all the cores.
+    pub is_single: bool,
+}
+
+impl Job {
+    /// Resizes the file `input` to the file `output`.
+    ///
+    /// # Errors
+    ///
+    /// If the settings do not suit the file, it is damaged, or the output may not or cannot be written.
+    pub fn resize(&self, input: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<Report, Error> {
+        let (input, output, reference) = (input.as_ref(), output.as_ref(), self.spec.target.reference());
+        self.attempt("resize", input, || {
+            let format = Some(output_format(output, &self.spec)?);
+            let inputs = &Inputs::new([input].into_iter().chain(reference));
+            Task { job: self, input, output, format, reference, inputs, kept: &self.kept, batch: None }.run()
+        })
+    }
+}
+
+impl Task<'_> {
+    pub(super) fn run(&self) -> Result<Report> {
+        let spec = &self.job.spec;
+        self.check_outputs()?;
+        let reference = open_reference(spec, self.reference)?;
+        let opener = Opener { alone: self.is_alone(), ..Opener::new(spec, reference.as_ref()) };
+        let input = opener.input(self.input)?;
+        let reopen = |reduction| opener.open(&input, reduction);
+        let appeal =
+            self.batch.map(|batch| |source: &Source| batch.neighbours.verdict(self.input, source, &opener));
+        self.run_from(reopen(1)?, &reopen, reference.as_ref(), appeal.as_ref().map(|appeal| appeal as Appeal))
+    }
+
+    /// The rest of `run`, once the outputs are checked and the input is open.
+    pub(super) fn run_from(
+        &self,
+        source: Source,
+        reopen: Reopen,
+        reference: Option<&Info>,
+        appeal: Option<Appeal>,
+    ) -> Result<Report> {
+        let spec = &self.job.spec;
+        let (format, original, was_compressed) =
+            (self.format.unwrap_or(source.format), source.info.clone(), source.compressed);
+        spec.check_output(format)?;
+        let preparation = Preparation::new(spec, format.holds(), source, reopen, reference)?;
+        let _memory = self.batch.map(|batch| batch.budget.reserve(preparation.held_bytes()));
+        let prepared = preparation.finish(self.input, appeal)?;
+        let destination = Destination::new(self.output, format, &prepared.steps.output, spec.limit)?;
+        let mut report =
+            Report::new(original, destination.info.clone(), prepared.steps.operation.clone(), spec.dry_run);
+        report.remarks.clone_from(&prepared.steps.remarks);
+        // Asked first, so that an output which another run finishes meanwhile is not replaced unseen.
+        let replace = self.may_replace();
+        if self.is_done(&destination)? {
+            report.status = Status::Skipped;
+        } else if !spec.dry_run {
+            let (outputs, remarks) = self.write(prepared, &destination, was_compressed)?;
+            Output::commit_all(outputs, replace, &self.job.canceller)?;
+            report.remarks.extend(remarks);
+        }
+        Ok(report)
+    }
+
+    fn is_alone(&self) -> bool {
+        self.batch.is_none_or(|batch| batch.is_single)
+    }
+
+    fn output_files(&self) -> Vec<PathBuf> {
+        self.format.map_or_else(|| vec![self.output.to_owned()], |format| format.files(self.output))
+    }
+
+    /// `skip_existing` may replace the lone half of a pair, and decides about whole outputs itself.
+    fn may_replace(&self) -> bool {
+        self.job.spec.force
+            || self.job.spec.skip_existing && self.output_files().iter().any(|file| file.exists())
+    }
+
+    pub(super) fn check_outputs(&self) -> Result<()> {
+        let mut files = self.output_files();
+        files.extend(self.job.spec.preview.clone());
+        self.inputs.check(&files, self.may_replace())
+    }
+
+    /// Whether `skip_existing` leaves the output as it is.
+    fn is_done(&self, destination: &Destination) -> Result<bool> {
+        let spec = &self.job.spec;
+        if !spec.skip_existing || !self.output_files().iter().all(|file| file.is_file()) {
+            return Ok(false);
+        }
+        match resume::flaw(destination, self.input, self.is_alone()) {
+            Some(flaw) if !spec.force => {
+                refuse!(Exists: "{} exists, but is not done: {flaw}", quoted(self.output); "add `force` to redo just such outputs")
+            }
+            flaw => Ok(flaw.is_none()),
+        }
+    }
+
+    fn write(
+        &self,
+        prepared: Prepared,
+        destination: &Destination,
+        was_compressed: bool,
+    ) -> Result<(Vec<Output>, Vec<Remark>)> {
+        let (job, as_labels) = (self.job, prepared.steps.mode == Mode::Label);
+        if self.batch.is_some() {
+            let folder = folder_of(self.output);
+            std::fs::create_dir_all(folder)
+                .with_context(|| format!("cannot make the folder {}", quoted(folder)))?;
+        }
+        let encoding = job.spec.encoding(was_compressed);
+        let (mut outputs, observed) =
+            prepared.run(job, self.kept, |pipeline| destination.write(job, encoding, pipeline))?;
+        if let Some((path, slices)) = job.spec.preview.as_ref().zip(observed.slices) {
+            outputs.extend(preview::comparison(&slices, as_labels)?.write(job, path)?);
+        }
+        Ok((outputs, observed.remarks))
+    }
+}

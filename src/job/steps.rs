@@ -1,0 +1,129 @@
+//! Resolves settings and an input's description into the steps of a resize. No I/O.
+
+use anyhow::Result;
+
+use super::conversion::{Conversion, Scan};
+use super::geometry::Geometry;
+use super::opening::check_size;
+use super::recolour::Recolour;
+use super::report::{Operation, Remark};
+use super::spec::Spec;
+use crate::format::Capabilities;
+use crate::image::Info;
+use crate::kernel::{Samples, check_device};
+use crate::plan::{Device, Method, Mode, Operator};
+use crate::problem::refuse;
+use crate::survey::{Judgement, Values, Verdict};
+
+/// Everything that happens to the samples, in order.
+pub(super) struct Steps {
+    pub recolouring: Vec<Recolour>,
+    pub geometry: Geometry,
+    pub operator: Operator,
+    pub samples: Samples,
+    pub conversion: Conversion,
+    /// The stored sample of positions outside the input.
+    pub fill: Vec<u8>,
+    /// The result, still of the input's kind.
+    pub output: Info,
+    pub mode: Mode,
+    pub blends: bool,
+    pub operation: Operation,
+    pub remarks: Vec<Remark>,
+}
+
+impl Steps {
+    pub(super) fn resolve(
+        spec: &Spec,
+        input: &Info,
+        geometry: Geometry,
+        holds: &Capabilities,
+        judgement: Judgement,
+        scan: Scan,
+    ) -> Result<Self> {
+        let is_label_map = judgement.verdict == Verdict::LabelMap || spec.mode == Mode::Label;
+        let mode = if is_label_map && spec.mode == Mode::Auto { Mode::Label } else { spec.mode };
+        if mode != spec.mode && spec.device == Device::Gpu {
+            refuse!(Device: "it is a label map, and the GPU does not do label mode"; "leave out `device=gpu`, or use `mode=nearest-exact`");
+        }
+        let blends = mode.method() == Method::Blend && !geometry.changes_nothing();
+        let recolouring = Recolour::needed(spec, input, holds, blends, is_label_map);
+        let (mut filtered, mut output) = (input.clone(), geometry.output.clone());
+        for step in &recolouring {
+            step.describe(&mut filtered);
+            step.describe(&mut output);
+        }
+        let mut scan = || match input.colour.palette.as_ref().filter(|_| filtered.colour.palette.is_none()) {
+            Some(colours) => Ok(Values::of(input.dtype, colours.as_flattened())),
+            None => scan(),
+        };
+        let conversion = Conversion::new(spec, &filtered, holds, blends, &mut scan)?;
+        conversion.describe(&mut output, spec, holds, !blends);
+        let (operator, samples) = (geometry.operator(mode, spec)?, samples_of(&filtered, output.dtype));
+        check_operator(&operator, samples, spec)?;
+        let fill_value = spec.fill.or(filtered.real_missing_value()).unwrap_or(0.0);
+
+        let mut remarks = Vec::from_iter(device_remark(spec)?);
+        remarks.extend(
+            (geometry.outside() > 0).then(|| Remark::Filled { count: geometry.outside(), value: fill_value }),
+        );
+        remarks.extend(blends.then(|| remark_on_blending(judgement, spec, &output)).flatten());
+        let operation = Operation::Resize {
+            mode: if mode == Mode::Auto { Mode::Linear } else { mode },
+            antialiased: spec.antialias
+                || mode == Mode::Auto && geometry.grids.iter().any(|grid| grid.step > 1.0),
+            verdict: (spec.mode == Mode::Auto).then_some(judgement.verdict),
+        };
+        let fill = conversion.fill(fill_value, spec.fill.is_some())?;
+        Ok(Self {
+            recolouring,
+            geometry,
+            operator,
+            samples,
+            conversion,
+            fill,
+            output,
+            mode,
+            blends,
+            operation,
+            remarks,
+        })
+    }
+}
+
+/// How the kernels see `input` on its way to the type `to`.
+pub(super) fn samples_of(input: &Info, to: crate::sample::DType) -> Samples {
+    Samples {
+        planes: input.planes(),
+        channels: input.channels(),
+        colour: input.is_colour(),
+        from: input.dtype,
+        to,
+    }
+}
+
+/// Refuses an operator that the device cannot run, or whose weights are over the limit.
+pub(super) fn check_operator(operator: &Operator, samples: Samples, spec: &Spec) -> Result<()> {
+    /// Every job needs about this much, so a small limit is for the data alone.
+    const ALWAYS_ALLOWED: usize = 16 << 20;
+    check_device(operator, samples)?;
+    let bytes = if samples.planes == 0 { 0 } else { operator.table_bytes(samples.channels) };
+    check_size(|| "the weights for axes this long".to_owned(), bytes, spec.limit.max(ALWAYS_ALLOWED))
+}
+
+pub(super) fn device_remark(spec: &Spec) -> Result<Option<Remark>> {
+    Ok(if spec.device == Device::Cpu { None } else { Some(Remark::Device(spec.device.name()?)) })
+}
+
+/// For data that was blended, and may not have wanted that.
+fn remark_on_blending(judgement: Judgement, spec: &Spec, output: &Info) -> Option<Remark> {
+    if judgement.is_constant {
+        None
+    } else if judgement.verdict == Verdict::CannotTell {
+        Some(Remark::Undecided)
+    } else if judgement.is_binary && !output.dtype.is_float() && !output.values.remapped {
+        Some(Remark::RoundedMask)
+    } else {
+        judgement.few_values.filter(|_| spec.mode != Mode::Auto).map(Remark::FewValues)
+    }
+}
