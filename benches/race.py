@@ -217,6 +217,29 @@ def volume_jobs(args: argparse.Namespace) -> Iterator[Job]:
         yield Job(name, source, ending, f"resize IN OUT --scale {scale}", volume_peers(scale, **options))
 
 
+def rotation_jobs(args: argparse.Namespace) -> Iterator[Job]:
+    """On the two volumes that `volume_jobs` has made of the T1 and the atlas."""
+
+    def simpleitk(how: int, source: str, output: str) -> None:
+        reference = sitk.ImageFileReader()
+        reference.SetFileName("rotated.nii.gz")
+        reference.ReadImageInformation()
+        grid = reference.GetOrigin(), reference.GetSpacing(), reference.GetDirection()
+        image = sitk.Resample(sitk.ReadImage(source), reference.GetSize(), sitk.Transform(), how, *grid)
+        sitk.WriteImage(image, output, compressionLevel=1)
+
+    t1: Any = nib.load(args.t1)
+    shape, steps = np.array([220, 260, 220]), 0.9 * nib.eulerangles.euler2mat(*np.radians([15, 10, 5]))
+    centre = nib.affines.apply_affine(t1.affine, (np.array(t1.shape) - 1) / 2)
+    affine = nib.affines.from_matvec(steps, centre - steps @ (shape - 1) / 2)
+    nib.save(nib.Nifti1Image(np.zeros(shape, "u1"), affine), "rotated.nii.gz")
+    for name, source, ending, how in [
+        ("T1 f32 .nii.gz onto a rotated grid, to .nii", "t1_f32.nii.gz", "nii", sitk.sitkLinear),
+        ("400-label atlas onto a rotated grid", "atlas.nii.gz", "nii.gz", sitk.sitkNearestNeighbor),
+    ]:
+        yield Job(name, source, ending, "resize IN OUT --like rotated.nii.gz", {"SimpleITK": partial(simpleitk, how)})
+
+
 def tensor_jobs(_: argparse.Namespace) -> Iterator[Job]:
     for name, shape, command, peer in [
         (
@@ -289,7 +312,7 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         os.chdir(folder)
-        for job in (job for jobs in (picture_jobs, volume_jobs, tensor_jobs) for job in jobs(args)):
+        for job in (job for jobs in (picture_jobs, volume_jobs, rotation_jobs, tensor_jobs) for job in jobs(args)):
             if any(word in job.name for word in args.only.split(",")):
                 time, size = measure(partial(run_upsamp, args.upsamp, job.command), job)
                 nibabel_size = size_when_nibabel_saves(f"out.{job.ending}") if job.ending == "nii.gz" else 0

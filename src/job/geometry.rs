@@ -1,14 +1,16 @@
 //! Turns a target into a grid for each spatial axis of an input. No I/O.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::like::Alignment;
 use super::spec::Spec;
 use super::target::Target;
+use super::warp;
 use crate::image::{Affine, Axis, Frame, Info, Kind, Reorder, Space, Unit};
-use crate::plan::{self, Grid, Mode, Operator};
+use crate::plan::{self, Grid, Mode, ObliqueGrid, Operator};
 use crate::problem::{problem, refuse};
 use crate::text::{literal, shape_text, short};
 
@@ -20,6 +22,8 @@ pub(super) struct Geometry {
     pub reorder: Reorder,
     /// In the stream's order. They start from the input as it is after `reorder`.
     pub grids: Vec<Grid>,
+    /// A reference's grid that is rotated or sheared. It does all the work, and `grids` are identities.
+    pub oblique: Option<Arc<ObliqueGrid>>,
     /// The result, still of the input's kind and sample type.
     pub output: Info,
     /// Whether the grids are binding, as `Operator::new` takes it.
@@ -34,7 +38,10 @@ impl Geometry {
             refuse!("`like` places the output on the reference's grid"; "leave out `coords` and `align_corners`");
         }
         let (mut geometry, named) = match volume.and_then(placed).zip(placed(input)) {
-            Some((reference, own)) => Self::onto(input, &Alignment::new(own, reference)?),
+            Some((reference, own)) => match Alignment::new(own, reference)? {
+                Some(alignment) => Self::onto(input, &alignment),
+                None => Self::onto_oblique(input, warp::oblique_grid(spec, input, own, reference)?),
+            },
             None if spec.fill.is_some() => {
                 refuse!("`fill` applies where both the input and the reference have a position in space"; "leave it out")
             }
@@ -63,7 +70,14 @@ impl Geometry {
         let mut output = input.clone();
         output.regrid(grids.iter().map(|grid| grid.output), alignment.map());
         let named = grids.iter().filter(|grid| grid.output > 1).count();
-        (Self { reorder, grids, output, in_world: true }, named)
+        (Self { reorder, grids, oblique: None, output, in_world: true }, named)
+    }
+
+    /// With the number of axes that the reference names.
+    fn onto_oblique(input: &Info, (grid, output): (Arc<ObliqueGrid>, Info)) -> (Self, usize) {
+        let named = grid.output.iter().filter(|&&length| length > 1).count();
+        let grids = input.lengths().map(Grid::identity).into();
+        (Self { reorder: Reorder::default(), grids, oblique: Some(grid), output, in_world: true }, named)
     }
 
     /// With the number of axes that the target names.
@@ -87,7 +101,7 @@ impl Geometry {
         chosen.iter().zip(resized).for_each(|(&axis, grid)| grids[axis] = grid);
         let mut output = input.clone();
         output.regrid(grids.iter().map(|grid| grid.output), map_of(input.axes.spatial(), &grids));
-        Ok((Self { reorder: Reorder::default(), grids, output, in_world }, chosen.len()))
+        Ok((Self { reorder: Reorder::default(), grids, oblique: None, output, in_world }, chosen.len()))
     }
 
     /// `bilinear` insists on two axes and `trilinear` on three: those `named`, or those that change.
@@ -111,17 +125,23 @@ impl Geometry {
     }
 
     pub(super) fn changes_nothing(&self) -> bool {
-        self.grids.iter().all(Grid::is_identity)
+        self.oblique.is_none() && self.grids.iter().all(Grid::is_identity)
     }
 
     /// The number of positions in one plane that lie outside the input.
     pub(super) fn outside(&self) -> usize {
+        if let Some(grid) = &self.oblique {
+            return grid.output.iter().product::<usize>() - grid.voxels_inside();
+        }
         self.output.lengths().iter().product::<usize>()
             - self.grids.iter().map(|grid| grid.inside().len()).product::<usize>()
     }
 
     /// Writes `sample` to the positions outside the input, in these `rows` of the output.
     pub(super) fn fill_outside(&self, rows: Range<usize>, band: &mut [u8], sample: &[u8]) {
+        if let Some(grid) = &self.oblique {
+            return warp::fill_outside(grid, rows, band, sample);
+        }
         let [depth, height, width] = self.output.lengths();
         let mut inside = [0..1, 0..1, 0..1];
         inside.iter_mut().rev().zip(self.grids.iter().rev()).for_each(|(range, grid)| *range = grid.inside());

@@ -18,6 +18,7 @@ use super::report::{Operation, Remark, Report};
 use super::runner::Job;
 use super::steps::{check_operator, device_remark, samples_of};
 use super::unpool::{Direction, Unpool, Unpooling};
+use super::warp::OBLIQUE;
 use super::writing::{Destination, output_format};
 use crate::array::run_bands;
 use crate::format::{Data, Format, Pump};
@@ -174,6 +175,9 @@ fn describe(forward: &Forward, opener: &Opener) -> Result<Info> {
 fn of_resize(input: &Info, gradient: &Gradient, opener: &Opener) -> Result<Backward> {
     let spec = opener.spec;
     let geometry = Geometry::new(spec, input, opener.reference)?;
+    if geometry.oblique.is_some() {
+        refuse!("{OBLIQUE}, and grad works along parallel axes only"; "use a reference whose axes are parallel to the input's, or `size`");
+    }
     check_limit("forward output", &geometry.output, spec.limit)?;
     let (given, data) = grad_output(gradient, &geometry.output, opener)?;
     let mode = if spec.mode == Mode::Auto { Mode::Linear } else { spec.mode };

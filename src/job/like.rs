@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use crate::image::{Affine, Space, Unit};
 use crate::plan::Grid;
-use crate::problem::refuse;
+use crate::problem::{problem, refuse};
 
 /// Headers hold f32. Positions this close, in voxels, are the same position.
-const ROUNDING: f64 = 1e-3;
+pub(super) const ROUNDING: f64 = 1e-3;
 /// Axes that drift apart by more than this many voxels over their length are not parallel.
 const MOST_DRIFT: f64 = 0.02;
 
@@ -20,21 +20,18 @@ pub(super) struct Alignment {
 }
 
 impl Alignment {
-    /// Each volume is its space and its lengths.
+    /// Each volume is its space and its lengths. None if their axes are not parallel.
     pub(super) fn new(
         (own, lengths): (&Space, [usize; 3]),
         (other, wanted): (&Space, [usize; 3]),
-    ) -> Result<Self> {
-        let Some(map) = in_millimetres(own).solve(&in_millimetres(other)) else {
-            refuse!("its affine or the reference's is singular or not finite"; "correct the header, or give the size in voxels with `size`");
-        };
+    ) -> Result<Option<Self>> {
+        let map = map_between(own, other)?;
         let order = [0, 1, 2].map(|n| map.main_direction(n));
         let drifts = |n: usize| {
             (0..3).any(|axis| axis != order[n] && map.0[axis][n].abs() * wanted[n] as f64 > MOST_DRIFT)
         };
-        if (0..3).any(|n| drifts(n) || !order.contains(&n) || map.0[order[n]][n] == 0.0) {
-            refuse!("the reference's grid is rotated or sheared against its own, and upsamp resamples along parallel axes only";
-                "use a registration tool, such as mrtransform -template or antsApplyTransforms");
+        if (0..3).any(|n| drifts(n) || !order.contains(&n)) {
+            return Ok(None);
         }
         let flipped = [0, 1, 2].map(|n| map.0[order[n]][n] < 0.0);
         let grid = |n: usize| {
@@ -44,9 +41,9 @@ impl Alignment {
         };
         let grids = (0..3).map(grid).collect::<Result<Vec<_>>>()?;
         if grids.iter().any(|grid| grid.inside().is_empty()) {
-            refuse!("its grid and the reference's do not overlap"; "check both affines with 'upsamp info', or match the shape alone with `size`");
+            return Err(no_overlap());
         }
-        Ok(Self { order, flipped, grids })
+        Ok(Some(Self { order, flipped, grids }))
     }
 
     /// Where the output's voxels lie among the input's.
@@ -60,6 +57,24 @@ impl Alignment {
     }
 }
 
+/// Where the voxels of the `other` volume lie among our `own`.
+pub(super) fn map_between(own: &Space, other: &Space) -> Result<Affine> {
+    let map = in_millimetres(own).solve(&in_millimetres(other));
+    let Some(map) = map.filter(|map| map.determinant() != 0.0) else {
+        refuse!("its affine or the reference's is singular or not finite"; "correct the header, or give the size in voxels with `size`");
+    };
+    Ok(map)
+}
+
+pub(super) fn no_overlap() -> anyhow::Error {
+    problem!("its grid and the reference's do not overlap"; "check both affines with 'upsamp info', or match the shape alone with `size`")
+}
+
+/// The nearest multiple of 1/16. Simple steps and offsets are such.
+pub(super) fn sixteenths(x: f64) -> f64 {
+    (x * 16.0).round() / 16.0
+}
+
 fn in_millimetres(space: &Space) -> Affine {
     space.affine().scaled(space.unit().and_then(|unit| unit.in_units_of(&Unit::millimetre())).unwrap_or(1.0))
 }
@@ -67,7 +82,6 @@ fn in_millimetres(space: &Space) -> Affine {
 /// Restores the simple grid that f32 headers stand for, so that a crop or a flip copies exactly.
 fn without_rounding(grid: Grid) -> crate::error::Result<Grid> {
     let Grid { input, output, step, offset, .. } = grid;
-    let sixteenths = |x: f64| (x * 16.0).round() / 16.0;
     let simple = [
         Grid::centred(input, output, input as f64 / output as f64)?,
         Grid::fixed(input, output, sixteenths(step), sixteenths(offset))?,

@@ -45,6 +45,7 @@ mod spec;
 mod steps;
 mod target;
 mod unpool;
+mod warp;
 mod writing;
 
 pub use array::Image;

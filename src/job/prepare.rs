@@ -15,6 +15,7 @@ use super::report::Remark;
 use super::runner::Job;
 use super::spec::Spec;
 use super::steps::Steps;
+use super::warp;
 use super::writing::as_kind;
 use crate::format::{Capabilities, Data, Palettes, Source};
 use crate::image::{Info, Kind, flipped_sides};
@@ -75,7 +76,8 @@ impl<'a> Preparation<'a> {
         let (input, output) = (&self.source.info, &self.geometry.output);
         let holds_input = self.source.held_whole || self.geometry.reorder.moves_data();
         let holds_output = self.holds.written_whole || output.kind != self.holds.kind;
-        2 * (usize::from(holds_input) * input.bytes() + usize::from(holds_output) * output.bytes())
+        let frames = if self.geometry.oblique.is_some() { warp::held_bytes(input, self.spec) } else { 0 };
+        frames + 2 * (usize::from(holds_input) * input.bytes() + usize::from(holds_output) * output.bytes())
     }
 
     /// Looks at as many samples as it takes to settle the steps. The input's `path` may break a tie.
@@ -184,8 +186,10 @@ impl Prepared {
             steps.blends && input.dtype.is_float() && conversion.treatment.missing == Missing::Spread;
         let has_spread = AtomicBool::new(false);
 
-        let mut pipeline =
-            Pipeline::resizing(data, &steps.operator, steps.samples, &conversion.treatment, kept)?;
+        let mut pipeline = match &steps.warp {
+            Some(warp) => Pipeline::warping(data, warp, steps.samples, &conversion.treatment)?,
+            None => Pipeline::resizing(data, &steps.operator, steps.samples, &conversion.treatment, kept)?,
+        };
         if may_spread {
             pipeline.after(|_, band| _ = has_spread.fetch_or(has_non_finite(output.dtype, band), Relaxed));
         }

@@ -57,7 +57,9 @@ impl Slices {
         let after = voxel_sizes(output);
         let (mut before, mut input) = (after, input.clone());
         input.axes.set_spatial(geometry.grids.iter().map(|grid| grid.input));
-        if has_true_sizes(output) {
+        if geometry.oblique.is_some() {
+            before = voxel_sizes_in_unit_of(&input, output);
+        } else if has_true_sizes(output) {
             before.iter_mut().zip(&geometry.grids).for_each(|(size, grid)| *size /= grid.step);
         }
         let in_colour = input.kind != Kind::Tensor && input.channels() >= 3;
@@ -150,6 +152,13 @@ fn has_true_sizes(info: &Info) -> bool {
 fn voxel_sizes(info: &Info) -> [f64; 3] {
     let space = info.space.as_ref().filter(|_| has_true_sizes(info));
     [2, 1, 0].map(|column| space.and_then(|space| space.voxel_size()[column]).unwrap_or(1.0))
+}
+
+/// As `voxel_sizes`, in the unit of `other`.
+fn voxel_sizes_in_unit_of(info: &Info, other: &Info) -> [f64; 3] {
+    let [own, wanted] = [info, other].map(|info| info.space.as_ref().and_then(|space| space.unit()));
+    let factor = own.zip(wanted).and_then(|(own, wanted)| own.in_units_of(wanted));
+    voxel_sizes(info).map(|size| size * factor.unwrap_or(1.0))
 }
 
 fn share(value: f32, [low, high]: [f32; 2]) -> f64 {

@@ -8,10 +8,11 @@ use super::opening::check_size;
 use super::recolour::Recolour;
 use super::report::{Operation, Remark};
 use super::spec::Spec;
+use super::warp;
 use crate::format::Capabilities;
 use crate::image::Info;
 use crate::kernel::{Samples, check_device};
-use crate::plan::{Device, Method, Mode, Operator};
+use crate::plan::{Device, Method, Mode, Operator, Warp};
 use crate::problem::refuse;
 use crate::survey::{Judgement, Values, Verdict};
 
@@ -20,6 +21,8 @@ pub(super) struct Steps {
     pub recolouring: Vec<Recolour>,
     pub geometry: Geometry,
     pub operator: Operator,
+    /// Takes the place of `operator` on a rotated or sheared grid.
+    pub warp: Option<Warp>,
     pub samples: Samples,
     pub conversion: Conversion,
     /// The stored sample of positions outside the input.
@@ -43,6 +46,7 @@ impl Steps {
     ) -> Result<Self> {
         let is_label_map = judgement.verdict == Verdict::LabelMap || spec.mode == Mode::Label;
         let mode = if is_label_map && spec.mode == Mode::Auto { Mode::Label } else { spec.mode };
+        let warp = geometry.oblique.as_ref().map(|grid| warp::plan(grid, mode, spec)).transpose()?;
         if mode != spec.mode && spec.device == Device::Gpu {
             refuse!(Device: "it is a label map, and the GPU does not do label mode"; "leave out `device=gpu`, or use `mode=nearest-exact`");
         }
@@ -60,7 +64,7 @@ impl Steps {
         let conversion = Conversion::new(spec, &filtered, holds, blends, &mut scan)?;
         conversion.describe(&mut output, spec, holds, !blends);
         let (operator, samples) = (geometry.operator(mode, spec)?, samples_of(&filtered, output.dtype));
-        check_operator(&operator, samples, spec)?;
+        check_operator(warp.as_ref().map_or(&operator, |warp| &warp.framing), samples, spec)?;
         let fill_value = spec.fill.or(filtered.real_missing_value()).unwrap_or(0.0);
 
         let mut remarks = Vec::from_iter(device_remark(spec)?);
@@ -71,6 +75,7 @@ impl Steps {
         let operation = Operation::Resize {
             mode: if mode == Mode::Auto { Mode::Linear } else { mode },
             antialiased: spec.antialias
+                || warp.as_ref().is_some_and(Warp::smooths)
                 || mode == Mode::Auto && geometry.grids.iter().any(|grid| grid.step > 1.0),
             verdict: (spec.mode == Mode::Auto).then_some(judgement.verdict),
         };
@@ -79,6 +84,7 @@ impl Steps {
             recolouring,
             geometry,
             operator,
+            warp,
             samples,
             conversion,
             fill,

@@ -24,7 +24,7 @@ use crate::sample::{DType, Number, with_type};
 const PART_SAMPLES: usize = 32 << 10;
 /// Negative lobes weigh up to about -0.45 in a picture. Dividing by less valid weight than this could
 /// overshoot by more than one and a half times the contrast, so the nearest input stands in.
-const LEAST_WEIGHT_WITH_LOBES: f64 = 0.3;
+pub(super) const LEAST_WEIGHT_WITH_LOBES: f64 = 0.3;
 
 /// Where an output sample comes from.
 #[derive(Clone, Copy, PartialEq)]

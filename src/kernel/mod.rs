@@ -33,6 +33,8 @@ mod tally;
 mod tests;
 mod treat;
 mod vote;
+#[cfg(feature = "files")]
+mod warp;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -43,4 +45,4 @@ pub(crate) use resampler::Resampler;
 pub(crate) use rows::Rows;
 pub(crate) use treat::Treatment;
 #[cfg(feature = "files")]
-pub(crate) use {device::check_device, scan::has_non_finite, srgb::Srgb, treat::Missing};
+pub(crate) use {device::check_device, scan::has_non_finite, srgb::Srgb, treat::Missing, warp::Warper};

@@ -19,7 +19,7 @@ use crate::memory;
 use crate::plan::{Operator, Table, Tap};
 
 /// No other label can beat one with this much weight.
-const HALF: f64 = 0.5 - TIE / 2.0;
+pub(super) const HALF: f64 = 0.5 - TIE / 2.0;
 
 /// `Vote::recount`, for one size of label.
 type Recount = fn(&Vote, &Rows, Range<usize>, &mut [u8], &mut [u8]) -> Result<()>;

@@ -6,10 +6,12 @@
 
 mod dispatcher;
 mod feed;
+mod growing;
 mod lock;
 mod queue;
 #[cfg(test)]
 mod tests;
+mod warping;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,12 +20,13 @@ use anyhow::Result;
 
 use crate::format::{Band, Data, Deliver, Encode, Pump};
 use crate::image::Info;
-use crate::kernel::{Kept, Resampler, Samples, Scratch, Treatment};
-use crate::plan::{Device, Method, Operator};
+use crate::kernel::{Kept, Resampler, Samples, Scratch, Treatment, Warper};
+use crate::plan::{Device, Method, Operator, Warp};
 use dispatcher::Dispatcher;
 use feed::Feed;
 pub(crate) use feed::{Check, Watch};
 use queue::Queue;
+use warping::Warping;
 
 /// A band writes at most this much, and reads at most twice as much, unless one row is more.
 const BAND_BYTES: usize = 512 << 10;
@@ -46,6 +49,8 @@ pub(crate) struct Pipeline<'a> {
     resampler: Arc<Resampler>,
     /// Runs over all of the data, into memory, before `resampler` does.
     first_stage: Option<Resampler>,
+    /// Makes the bands in place of `resampler`, which then only tells their size.
+    warper: Option<Warper>,
     pub inspect: Vec<Inspect<'a>>,
     pub watch: Vec<Watch>,
     /// Is asked before each band is made and each chunk is read, in every stage.
@@ -64,6 +69,7 @@ impl<'a> Pipeline<'a> {
             data: Some(data),
             resampler: resampler.into(),
             first_stage: None,
+            warper: None,
             inspect: Vec::new(),
             watch: Vec::new(),
             check: None,
@@ -91,6 +97,13 @@ impl<'a> Pipeline<'a> {
             }
             _ => Self::new(data, whole),
         })
+    }
+
+    /// Samples each volume of `data` on a rotated or sheared grid.
+    pub(crate) fn warping(data: Data, warp: &Warp, samples: Samples, treatment: &Treatment) -> Result<Self> {
+        let warper = Warper::new(warp, samples, treatment)?;
+        let sizes = copier(samples.planes * warper.volume_rows, warper.output_row_bytes)?;
+        Ok(Self { warper: Some(warper), ..Self::new(data, sizes) })
     }
 
     /// Passes on samples as they are.
@@ -180,17 +193,42 @@ impl<'a> Pipeline<'a> {
             self.inspect.iter().try_for_each(|inspect| inspect(band.rows.clone(), output))?;
             encode(band).map(|()| Some(index))
         };
-        let work = || Scratch::lend(|scratch| queue.work(|band| make_band(band, scratch)));
-        if workers == 1 {
-            work();
-        } else {
-            rayon::in_place_scope(|scope| {
-                (1..workers).for_each(|_| scope.spawn(|_| work()));
-                work();
-            });
-        }
+        run_workers(workers, &queue, make_band);
         queue.finish()?;
         dispatcher.finish()
+    }
+
+    fn run_warp(&mut self, warper: &Warper, granule: usize, encode: Encode, deliver: Deliver) -> Result<()> {
+        let data = self.data.take().ok_or_else(|| anyhow::anyhow!("a pipeline runs once"))?;
+        let feed = Feed::new(data, &warper.framer, std::mem::take(&mut self.watch), self.check.clone());
+        let band_rows = warper.band_rows().next_multiple_of(granule);
+        let (warping, workers) = (Warping::new(warper, feed, band_rows), self.workers(band_rows));
+        let queue = Queue::new(deliver, 2 * workers);
+        run_workers(workers, &queue, |band, scratch| {
+            self.check.iter().try_for_each(|check| check())?;
+            let Some(index) = warping.make_next(band, scratch)? else { return Ok(None) };
+            self.inspect.iter().try_for_each(|inspect| inspect(band.rows.clone(), &mut band.samples))?;
+            encode(band).map(|()| Some(index))
+        });
+        queue.finish()?;
+        warping.finish()
+    }
+}
+
+/// Has so many `workers` call `make_band`, as `Queue::work` says.
+fn run_workers(
+    workers: usize,
+    queue: &Queue,
+    make_band: impl Fn(&mut Band, &mut Scratch) -> Result<Option<usize>> + Sync,
+) {
+    let work = || Scratch::lend(|scratch| queue.work(|band| make_band(band, scratch)));
+    if workers == 1 {
+        work();
+    } else {
+        rayon::in_place_scope(|scope| {
+            (1..workers).for_each(|_| scope.spawn(|_| work()));
+            work();
+        });
     }
 }
 
@@ -199,6 +237,8 @@ impl Pump for Pipeline<'_> {
         let (total, row_bytes) = (self.resampler.output_rows, self.resampler.output_row_bytes);
         if total == 0 {
             return Ok(());
+        } else if let Some(warper) = self.warper.take() {
+            return self.run_warp(&warper, granule, encode, deliver);
         } else if self.resampler.device == Device::Gpu {
             self.resize_in_slabs()?;
         }

@@ -8,9 +8,9 @@ use crate::error::Result;
 use crate::memory;
 
 /// The parameter of Keys' cubic in PyTorch and OpenCV.
-const PYTORCH_CUBIC: f64 = -0.75;
+pub(super) const PYTORCH_CUBIC: f64 = -0.75;
 /// The same in Pillow, which PyTorch follows when it antialiases.
-const PILLOW_CUBIC: f64 = -0.5;
+pub(super) const PILLOW_CUBIC: f64 = -0.5;
 /// Past this many samples f32 no longer tells neighbours apart, and whole ratios would misplace data.
 const LONGEST_IN_F32: usize = 1 << 22;
 /// A position is a few roundings of 2⁻⁵³ away from the truth, relative to its terms. This allows 36.
@@ -32,6 +32,10 @@ pub(super) enum Filter {
     Pooled,
     Overlap,
     Spline,
+    /// Before a warp that shrinks by this much: what antialiasing adds to the interpolation.
+    Smoothing(Taper, f64),
+    /// Before a warp: the coefficients of the spline through the samples.
+    SplineCoefficients,
 }
 
 /// How the weight of an antialiased filter falls with distance.
@@ -75,6 +79,8 @@ impl Filter {
             Self::Pooled => grid.input / grid.output + 2,
             Self::Overlap => grid.step as usize + 2,
             Self::Spline => 2 * spline_radius(precise) as usize,
+            Self::Smoothing(taper, shrink) => (2.0 * taper.radius() * shrink.ceil()) as usize + 1,
+            Self::SplineCoefficients => 2 * spline_radius(precise) as usize + 1,
         };
         taps.min(grid.input)
     }
@@ -123,11 +129,19 @@ impl Filter {
             Self::Pooled => point.pooled(weights),
             Self::Overlap => point.overlap(weights),
             Self::Spline => point.spline(spline_radius(precise), weights),
+            Self::Smoothing(taper, shrink) => point.smoothing(taper, shrink, weights),
+            Self::SplineCoefficients => point.spline_coefficient(spline_radius(precise), weights),
         }
     }
 
     pub(super) fn has_negative_weights(self) -> bool {
         matches!(self, Self::Cubic | Self::Spline | Self::Stretched(Taper::Cubic | Taper::Lanczos))
+            || matches!(self, Self::SplineCoefficients | Self::Smoothing(Taper::Cubic, _))
+    }
+
+    /// Whether it changes samples that stay where they are.
+    pub(super) fn is_prefilter(self) -> bool {
+        matches!(self, Self::Smoothing(..) | Self::SplineCoefficients)
     }
 }
 
@@ -214,6 +228,29 @@ impl<'a> Point<'a> {
         }
         let around = self.below + 1 - radius..=self.below + radius;
         weights.extend(around.map(|index| (reflect(index, inputs), cardinal_spline(self.x - index as f64))));
+        self.normalise(weights);
+    }
+
+    /// A triangle of whole width, once it is interpolated linearly, is exactly `stretched`. Between two
+    /// whole widths they are mixed so that the variance, which grows with the square, is right.
+    fn smoothing(&self, taper: Taper, shrink: f64, weights: &mut Weights) {
+        let (centre, narrow, wide) = (self.clamp(self.below), shrink.floor(), shrink.floor() + 1.0);
+        let share = (shrink * shrink - narrow * narrow) / (wide * wide - narrow * narrow);
+        let weight = |index: i64| {
+            let at_width = |width: f64| taper.weight((index - centre).abs() as f64 / width) / width;
+            (1.0 - share) * at_width(narrow) + share * at_width(wide)
+        };
+        let radius = (taper.radius() * shrink.ceil()) as i64;
+        let around = self.clamp(centre - radius)..=self.clamp(centre + radius);
+        weights.extend(around.map(|index| (index, weight(index))));
+        self.normalise(weights);
+    }
+
+    /// The prefilter of `cardinal_spline` alone, at a whole position.
+    fn spline_coefficient(&self, radius: i64, weights: &mut Weights) {
+        let weight = |knot: i64| (3f64.sqrt() - 2.0).powi(knot.abs() as i32);
+        let index = |knot: i64| reflect(self.below + knot, self.grid.input as i64);
+        weights.extend((-radius..=radius).map(|knot| (index(knot), weight(knot))));
         self.normalise(weights);
     }
 

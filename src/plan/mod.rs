@@ -6,11 +6,17 @@
 mod filter;
 mod footprint;
 mod grid;
+#[cfg(feature = "files")]
+mod oblique;
 mod table;
+#[cfg(feature = "files")]
+mod warp;
 
 pub use grid::Coords;
 pub(crate) use grid::{Grid, Placement, Target};
 pub(crate) use table::{Table, Tap, rows_read};
+#[cfg(feature = "files")]
+pub(crate) use {oblique::ObliqueGrid, warp::Sampling, warp::Warp};
 
 use crate::error::{Error, Result};
 use filter::{Filter, Taper};
@@ -214,7 +220,7 @@ impl Operator {
     }
 
     pub(crate) fn is_identity(&self) -> bool {
-        self.axes.iter().all(|axis| axis.grid.is_identity())
+        self.axes.iter().all(|axis| axis.grid.is_identity() && !axis.filter.is_prefilter())
     }
 
     /// Whether outputs lie further apart than inputs on any axis.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::harness::{Folder, project};
 
-fn cases(group: &str) -> Vec<Value> {
+pub fn cases(group: &str) -> Vec<Value> {
     let all: Value =
         serde_json::from_slice(&std::fs::read(project("fixtures/golden.json")).unwrap()).unwrap();
     let cases = all[group].as_array().unwrap().clone();

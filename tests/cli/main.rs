@@ -7,6 +7,7 @@ mod golden;
 mod gpu;
 mod harness;
 mod pictures;
+mod rotated;
 mod safety;
 mod tensors;
 mod tiff_pixels;

@@ -133,7 +133,11 @@ fn voxels_outside_the_input_are_filled_and_counted() {
 #[test]
 fn grids_that_cannot_be_matched_are_refused() {
     let folder = Folder::new();
-    folder.fails("resize @volumes/t1.nii.gz out.nii --like @volumes/rotated.nii.gz", 1, &["rotated"]);
+    folder.fails(
+        "resize @volumes/t1.nii.gz out.nii --like @volumes/rotated.nii.gz --mode area",
+        1,
+        &["rotated"],
+    );
     folder.fails("resize @volumes/t1.nii.gz out.nii --like @volumes/far_away.nii.gz", 1, &["do not overlap"]);
     folder.fails("resize @volumes/t1.nii.gz out.nii --scale 2 --mode bilinear", 1, &["trilinear", "2x2"]);
     folder.fails("resize @photo.png out.png --spacing 1", 1, &["NIfTI"]);

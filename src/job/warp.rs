@@ -1,0 +1,94 @@
+//! `like` where the reference's grid is rotated or sheared against the input's. No I/O.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::like::{ROUNDING, map_between, no_overlap, sixteenths};
+use super::opening::check_limit;
+use super::spec::Spec;
+use crate::image::{Affine, Info, Space};
+use crate::plan::{Device, Mode, ObliqueGrid, Sampling, Warp};
+use crate::problem::refuse;
+
+/// The kernels' positions are in fixed point, and no output may lie more input voxels away than this.
+const FURTHEST: f64 = (1 << 30) as f64;
+
+/// The reference's grid, and `input` on it. Each volume is its space and its lengths along i, j and k.
+pub(super) fn oblique_grid(
+    spec: &Spec,
+    input: &Info,
+    (own, lengths): (&Space, [usize; 3]),
+    (other, wanted): (&Space, [usize; 3]),
+) -> Result<(Arc<ObliqueGrid>, Info)> {
+    let map = Affine(map_between(own, other)?.0.map(|row| without_rounding(row, wanted)));
+    let mut output = input.clone();
+    output.regrid(wanted.into_iter().rev(), map);
+    check_limit("output", &output, spec.limit)?;
+    if map.0.iter().any(|&row| furthest(row, wanted) > FURTHEST) {
+        return Err(no_overlap());
+    }
+    let grid = ObliqueGrid::new(lengths, wanted, map.0)?;
+    if grid.voxels_inside() == 0 {
+        return Err(no_overlap());
+    }
+    Ok((Arc::new(grid), output))
+}
+
+/// A bound on the size of what one row of a map gives, over a grid of these `lengths`.
+fn furthest(row: [f64; 4], lengths: [usize; 3]) -> f64 {
+    row[3].abs() + row.iter().zip(lengths).map(|(step, length)| step.abs() * length as f64).sum::<f64>()
+}
+
+/// Restores the simple steps that f32 headers stand for, so that an axis which the rotation or the
+/// shear leaves alone is copied exactly.
+fn without_rounding(row: [f64; 4], lengths: [usize; 3]) -> [f64; 4] {
+    let errors = row.map(|number| number - sixteenths(number));
+    if furthest(errors, lengths) < ROUNDING { row.map(sixteenths) } else { row }
+}
+
+/// Refuses what exists along parallel axes only. `mode` is `label` for a label map.
+pub(super) fn plan(grid: &Arc<ObliqueGrid>, mode: Mode, spec: &Spec) -> Result<Warp> {
+    if spec.device == Device::Gpu {
+        refuse!(Device: "{OBLIQUE}, which the GPU does not do"; "leave out `device=gpu`");
+    }
+    match Sampling::of(mode, spec.antialias) {
+        Some(sampling) => Ok(Warp::new(grid.clone(), sampling, spec.antialias || mode == Mode::Auto)?),
+        None if mode == Mode::Label => {
+            refuse!("{OBLIQUE}, and `antialias` widens the vote on labels along parallel axes only"; "leave out `antialias`")
+        }
+        None => {
+            refuse!("{OBLIQUE}, and `mode={mode}` works along parallel axes only";
+                "use `mode=auto`, `mode=nearest`, `mode=linear`, `mode=cubic`, `mode=bspline` or `mode=label`")
+        }
+    }
+}
+
+/// How a refusal of something that needs parallel axes starts.
+pub(super) const OBLIQUE: &str = "the reference's grid is rotated or sheared against its own";
+
+/// Roughly the memory of a warp's frames, before its mode is settled. Blends hold floats, and two
+/// volumes of a series overlap for a moment.
+pub(super) fn held_bytes(input: &Info, spec: &Spec) -> usize {
+    let is_precise = input.dtype.needs_f64() || spec.dtype.is_some_and(|dtype| dtype.needs_f64());
+    input.plane_samples()
+        * if is_precise { size_of::<f64>() } else { size_of::<f32>() }
+        * input.planes().min(2)
+}
+
+/// Writes `sample` to the positions outside the input, in these `rows` of the output.
+pub(super) fn fill_outside(grid: &ObliqueGrid, rows: Range<usize>, band: &mut [u8], sample: &[u8]) {
+    let row_bytes = band.len() / rows.len();
+    let pixel_bytes = row_bytes / grid.output[0];
+    // Pieces of this are copied, which is far quicker than going sample by sample.
+    let filler = sample.repeat(256);
+    for (number, row) in rows.zip(band.chunks_exact_mut(row_bytes)) {
+        let inside = grid.inside(number);
+        for part in [0..inside.start * pixel_bytes, inside.end * pixel_bytes..row_bytes] {
+            row[part]
+                .chunks_mut(filler.len())
+                .for_each(|piece| piece.copy_from_slice(&filler[..piece.len()]));
+        }
+    }
+}
