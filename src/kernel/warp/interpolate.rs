@@ -72,31 +72,16 @@ impl<F: Real, const TAPS: usize> Sampler for Interpolator<F, TAPS> {
     fn sample(&self, frame: &[u8], places: &Places, output: &mut [u8], scratch: &mut [u8]) -> Result<()> {
         let (frame, output): (&[F], &mut [F]) =
             (bytemuck::cast_slice(frame), bytemuck::cast_slice_mut(output));
-        let (channels, values) = (self.strides[0], bytemuck::cast_slice_mut(scratch));
+        let (values, runs) = bytemuck::cast_slice_mut(scratch).split_at_mut(Places::MOST);
+        let (channels, values) = (self.strides[0], &mut values[..places.len]);
+        if channels == 1 {
+            self.sample_channel(frame, places, runs, output);
+            return Ok(());
+        }
         for channel in 0..channels {
-            let frame = &frame[channel..];
-            let is_clean = match (Layout { channels, nodata: self.nodata }) {
-                // Spelled out, so that a run is known to be one load.
-                layout if layout == Layout::USUAL => {
-                    dispatch!(self.level, simd => self.blend(simd, frame, Layout::USUAL, places, values))
-                }
-                layout => dispatch!(self.level, simd => self.blend(simd, frame, layout, places, values)),
-            };
-            let values = &mut values[..places.len];
-            if !is_clean {
-                for (at, value) in values.iter_mut().enumerate().filter(|(_, value)| self.is_missing(**value))
-                {
-                    *value =
-                        self.mended(&frame[places.cells[at] as usize * channels..], places.fractions_of(at));
-                }
-            }
-            if channels == 1 {
-                output.copy_from_slice(values);
-            } else {
-                output
-                    .chunks_exact_mut(channels)
-                    .zip(values)
-                    .for_each(|(pixel, value)| pixel[channel] = *value);
+            self.sample_channel(&frame[channel..], places, runs, values);
+            for at in 0..values.len() {
+                output[at * channels + channel] = values[at];
             }
         }
         Ok(())
@@ -125,27 +110,55 @@ impl<F: Real, const TAPS: usize> Interpolator<F, TAPS> {
         Self { level, polynomials, rounded, strides, missing: treatment.missing, nodata, least_weight }
     }
 
-    /// Makes one channel of the outputs, at the start of `runs`. Returns false if any of them may be missing.
-    #[inline(always)]
-    fn blend<S: Simd>(
-        &self,
-        simd: S,
-        frame: &[F],
-        layout: Layout<F>,
-        places: &Places,
-        runs: &mut [F],
-    ) -> bool {
-        let (lanes, zero) = (Vector::<F, S>::LEN, Vector::<F, S>::splat(simd, F::default()));
-        let rows = neighbouring_rows(frame, self.strides);
-        let vectors = places.len.min(Places::MOST).div_ceil(lanes);
-        // Two short loops let the CPU have more outputs under way than one long one does.
-        for nth in 0..vectors * TAPS {
-            let start = nth * lanes;
-            self.blend_rows(simd, &rows, layout, places, start).store_slice(&mut runs[start..][..lanes]);
+    /// Makes the `values` of the channel that `frame` starts with. `runs` is scratch memory.
+    fn sample_channel(&self, frame: &[F], places: &Places, runs: &mut [F], values: &mut [F]) {
+        let layout = Layout { channels: self.strides[0], nodata: self.nodata };
+        if layout == Layout::USUAL {
+            // Spelled out, so that a run is known to be one load.
+            dispatch!(self.level, simd => self.blend_runs(simd, frame, Layout::USUAL, places, runs));
+        } else {
+            dispatch!(self.level, simd => self.blend_runs(simd, frame, layout, places, runs));
         }
+        let are_finite = dispatch!(self.level, simd => self.blend_along_i(simd, runs, places, values));
+        if are_finite && self.nodata.is_none() {
+            return;
+        }
+        for at in 0..values.len() {
+            if self.is_missing(values[at]) {
+                values[at] = self
+                    .mended(&frame[places.cells[at] as usize * layout.channels..], places.fractions_of(at));
+            }
+        }
+    }
+
+    /// An output's neighbours along i are a *run*, which is one load. This blends each output's runs
+    /// along j and k, and lays the results end to end in `runs`.
+    #[inline(always)]
+    fn blend_runs<S: Simd>(&self, simd: S, frame: &[F], layout: Layout<F>, places: &Places, runs: &mut [F]) {
+        let (lanes, zero) = (Vector::<F, S>::LEN, Vector::<F, S>::splat(simd, F::default()));
+        let rows = neighbouring_rows::<F, TAPS>(frame, self.strides);
+        for vector in 0..places.len.min(Places::MOST).div_ceil(lanes) * TAPS {
+            let (first, skip) = (vector * lanes / TAPS, vector * lanes % TAPS);
+            let along_j = self.weights(simd, &places.fractions[1][first..], TAPS);
+            let (mut of_slices, mut of_rows) = ([zero; TAPS], [zero; TAPS]);
+            for k in 0..TAPS {
+                for j in 0..TAPS {
+                    of_rows[j] = Self::gather(simd, rows[k][j], layout, &places.cells[first..], skip);
+                }
+                of_slices[k] = Self::weigh::<S>(of_rows, along_j);
+            }
+            let along_k = self.weights(simd, &places.fractions[2][first..], TAPS);
+            Self::weigh::<S>(of_slices, along_k).store_slice(&mut runs[vector * lanes..][..lanes]);
+        }
+    }
+
+    /// Makes a value of each run. Returns whether all are finite.
+    #[inline(always)]
+    fn blend_along_i<S: Simd>(&self, simd: S, runs: &[F], places: &Places, values: &mut [F]) -> bool {
+        let (lanes, zero) = (Vector::<F, S>::LEN, Vector::<F, S>::splat(simd, F::default()));
         // It stays 0 unless a NaN or an infinity is multiplied into it.
         let mut poison = zero;
-        for vector in 0..vectors {
+        for vector in 0..values.len().min(Places::MOST).div_ceil(lanes) {
             let (first, mut taps) = (vector * lanes, [zero; TAPS]);
             for nth in 0..TAPS {
                 taps[nth] = Vector::<F, S>::from_slice(simd, &runs[first * TAPS + nth * lanes..][..lanes]);
@@ -159,32 +172,12 @@ impl<F: Real, const TAPS: usize> Interpolator<F, TAPS> {
             }
             let result = Self::weigh::<S>(taps, self.weights(simd, &places.fractions[0][first..], 1));
             poison = result.mul_add(zero, poison);
-            result.store_slice(&mut runs[first..][..lanes]);
-        }
-        layout.nodata.is_none() && !poison.is_nan().any_true()
-    }
-
-    /// An output's neighbours along i are a *run*, which is one load. This lays the runs of all outputs
-    /// end to end, takes a vector of that from sample `start` on, and blends it along j and k.
-    #[inline(always)]
-    fn blend_rows<S: Simd>(
-        &self,
-        simd: S,
-        rows: &[[&[F]; TAPS]; TAPS],
-        layout: Layout<F>,
-        places: &Places,
-        start: usize,
-    ) -> Vector<F, S> {
-        let (first, zero) = (start / TAPS, Vector::<F, S>::splat(simd, F::default()));
-        let along_j = self.weights(simd, &places.fractions[1][first..], TAPS);
-        let (mut of_slices, mut of_rows) = ([zero; TAPS], [zero; TAPS]);
-        for k in 0..TAPS {
-            for j in 0..TAPS {
-                of_rows[j] = Self::gather(simd, rows[k][j], layout, &places.cells[first..], start % TAPS);
+            match &mut values[first..] {
+                rest if rest.len() >= lanes => result.store_slice(&mut rest[..lanes]),
+                rest => rest.copy_from_slice(&result.as_slice()[..rest.len()]),
             }
-            of_slices[k] = Self::weigh::<S>(of_rows, along_j);
         }
-        Self::weigh::<S>(of_slices, self.weights(simd, &places.fractions[2][first..], TAPS))
+        !poison.is_nan().any_true()
     }
 
     /// The weights for these fractions, each in `repeats` lanes.

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*};
 
 use crate::error::Result;
 use crate::kernel::lanes::{MOST_LANES, prefetch_line};
@@ -45,8 +45,8 @@ impl Default for Places {
     }
 }
 
-/// Room for four f64 for each output.
-pub(super) const SCRATCH_BYTES: usize = Places::MOST * size_of::<[f64; 4]>();
+/// Room in f64 for each output and four of its neighbours.
+pub(super) const SCRATCH_BYTES: usize = Places::MOST * size_of::<[f64; 5]>();
 
 /// Makes outputs from their neighbours in a frame.
 pub(super) trait Sampler: Send + Sync {
@@ -125,7 +125,7 @@ impl Walk {
         let ([i, j, k], [di, dj, dk]) = (row_start, self.shift);
         let start = in_fixed_point([i + di, j + dj, k + dk], self.strides);
         let (len, padded) = (columns.len(), columns.len().next_multiple_of(MOST_LANES));
-        dispatch!(self.level, _simd => self.add(start, columns.start..columns.start + padded, places));
+        dispatch!(self.level, simd => self.add(simd, start, columns.start..columns.start + padded, places));
         let last = places.cells[len - 1];
         places.cells[len..padded].fill(last);
         places.len = len;
@@ -146,18 +146,27 @@ impl Walk {
     }
 
     #[inline(always)]
-    fn add(&self, (cell, fractions): (u32, [u32; 3]), columns: Range<usize>, places: &mut Places) {
-        let (cells, strides) = (&self.cells[columns.clone()], self.strides);
+    fn add<S: Simd>(
+        &self,
+        simd: S,
+        (cell, fractions): (u32, [u32; 3]),
+        columns: Range<usize>,
+        places: &mut Places,
+    ) {
+        let (lanes, zero) = (S::u32s::LEN, S::u32s::splat(simd, 0));
         let [i, j, k] = &self.fractions;
-        let along = [&i[columns.clone()], &j[columns.clone()], &k[columns.clone()]];
-        for at in 0..columns.len().min(Places::MOST) {
-            let mut cell = cell.wrapping_add(cells[at]);
+        let (cells, along) =
+            (&self.cells[columns.clone()], [&i[columns.clone()], &j[columns.clone()], &k[columns]]);
+        for vector in 0..cells.len().min(Places::MOST) / lanes {
+            let first = vector * lanes;
+            let mut cell = S::u32s::from_slice(simd, &cells[first..first + lanes]) + cell;
             for axis in 0..3 {
-                let sum = fractions[axis] + along[axis][at];
-                cell = cell.wrapping_add(if sum >= ONE { strides[axis] } else { 0 });
-                places.fractions[axis][at] = sum % ONE;
+                let sum = S::u32s::from_slice(simd, &along[axis][first..first + lanes]) + fractions[axis];
+                let ones_where_it_carries = zero - (sum >> FRACTION_BITS);
+                cell += ones_where_it_carries & self.strides[axis];
+                (sum & (ONE - 1)).store_slice(&mut places.fractions[axis][first..first + lanes]);
             }
-            places.cells[at] = cell;
+            cell.store_slice(&mut places.cells[first..first + lanes]);
         }
     }
 }
