@@ -29,8 +29,10 @@ use walk::{Places, SCRATCH_BYTES, Sampler, Walk};
 /// A cache line of the frame serves several output slices. A band has this many, and is made a row of
 /// each at a time, so that the line is fetched once and not for each.
 const BAND_SLICES: usize = 8;
-/// Below this a band is not worth handing out, and above it the workers' bands take too much memory.
-const BAND_BYTES: Range<usize> = 128 << 10..4 << 20;
+/// A band that neither reads nor writes this much is not worth handing out.
+const SMALLEST_BAND_BYTES: usize = 128 << 10;
+/// Larger bands would leave the memory for few workers.
+const LARGEST_BAND_BYTES: usize = 2 << 20;
 /// A small output is cut finer, so that it too keeps a few threads busy.
 const FEWEST_BANDS: usize = 16;
 
@@ -93,8 +95,10 @@ impl Warper {
     pub(crate) fn band_rows(&self) -> usize {
         let [width, height, _] = self.warp.grid.output;
         let row_bytes = self.output_row_bytes.max(width * self.pixel_bytes);
-        let rows = (BAND_SLICES * height).min(self.volumes * self.volume_rows / FEWEST_BANDS);
-        (rows * row_bytes).clamp(BAND_BYTES.start, BAND_BYTES.end).div_ceil(row_bytes)
+        let total = self.volumes * self.volume_rows;
+        let read_for_each = self.framer.output_rows * self.framer.output_row_bytes / total;
+        let fewest = SMALLEST_BAND_BYTES.div_ceil(row_bytes.max(read_for_each));
+        (BAND_SLICES * height).min(total / FEWEST_BANDS).min(LARGEST_BAND_BYTES / row_bytes).max(fewest)
     }
 
     /// Makes these `rows` of one volume. `frame` has at least the slices that `Warp::slices_read` names.

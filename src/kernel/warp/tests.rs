@@ -218,3 +218,18 @@ fn antialiasing_adds_the_variance_that_a_stretched_triangle_has_over_a_plain_one
         assert!((moment(2) - moment(1).powi(2) - (shrink * shrink - 1.0) / 6.0).abs() < 1e-9, "at {shrink}");
     }
 }
+
+#[test]
+fn holes_in_a_constant_stay_where_they_are_under_every_prefilter() {
+    let random = &mut Rng::with_seed(4);
+    for sampling in [Sampling::Linear, Sampling::Cubic(-0.5), Sampling::Spline].repeat(10) {
+        let mark = if random.bool() { NODATA } else { f64::NAN };
+        let mut job = Job::random(random, sampling, DType::F32, 4);
+        job.warp = Warp::new(job.warp.grid.clone(), sampling, true).unwrap();
+        job.values.iter_mut().for_each(|value| *value = if *value == 0.0 { mark } else { 50.0 });
+        job.treatment = Treatment { missing: Missing::Keep, nodata: Some(mark), ..Treatment::default() };
+        job.check(random, |found, nearest, _| {
+            (found - nearest).abs() < 1e-3 || found.is_nan() && nearest.is_nan()
+        });
+    }
+}
