@@ -44,11 +44,15 @@ impl ObliqueGrid {
         self.spans.iter().map(|span| span.len()).sum()
     }
 
-    /// The lowest and the highest position along an input axis, of the voxels in these output slices.
-    pub(crate) fn extent(&self, axis: usize, slices: Range<usize>) -> [f64; 2] {
-        let ranges = [0..self.output[0], 0..self.output[1], slices];
+    /// The box of all outputs.
+    pub(super) fn whole(&self) -> [Range<usize>; 3] {
+        self.output.map(|length| 0..length)
+    }
+
+    /// The lowest and the highest position along an input axis, of a box of `outputs`.
+    pub(super) fn extent(&self, axis: usize, outputs: &[Range<usize>; 3]) -> [f64; 2] {
         let mut extent = [self.map[axis][3]; 2];
-        for (range, step) in ranges.into_iter().zip(self.map[axis]) {
+        for (range, step) in outputs.iter().zip(self.map[axis]) {
             let ends = [range.start, range.end - 1].map(|index| index as f64 * step);
             extent = [extent[0] + ends[0].min(ends[1]), extent[1] + ends[0].max(ends[1])];
         }
@@ -67,7 +71,7 @@ impl ObliqueGrid {
         /// In input voxels. Headers round positions by about this much.
         const SLACK: f64 = 1e-4;
         let (start, end) = (-0.5, self.input[axis] as f64 - 0.5);
-        let [lowest, highest] = self.extent(axis, 0..self.output[2]);
+        let [lowest, highest] = self.extent(axis, &self.whole());
         let half_voxel = self.map[axis][..3].iter().map(|step| step.abs()).sum::<f64>() / 2.0;
         let overlaps = lowest < end && highest >= start;
         let margin = |overhang: f64| if overlaps && overhang + half_voxel < 0.5 - SLACK { 0.5 } else { 0.0 };

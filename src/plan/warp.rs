@@ -99,12 +99,22 @@ impl Warp {
 
     /// How many of the frame's slices, from its first on, these rows of an output volume may read.
     pub(crate) fn slices_read(&self, rows: Range<usize>) -> usize {
-        /// A vote's guard looks furthest: two voxels past the nearest, which may be the next one.
-        const FURTHEST: usize = 3;
-        let height = self.grid.output[1];
-        let [_, highest] = self.grid.extent(2, rows.start / height..rows.end.div_ceil(height));
-        let below = (highest + SLACK - self.frame_start()[2]) as usize;
-        self.frame_lengths()[2].min(below + FURTHEST + 1)
+        /// A vote's guard looks this far past the neighbours.
+        const GUARD_RADIUS: usize = 2;
+        let [width, height, _] = self.grid.output;
+        let [.., slices] =
+            self.voxels_read([0..width, 0..height, rows.start / height..rows.end.div_ceil(height)]);
+        self.frame_lengths()[2].min(slices.end + GUARD_RADIUS)
+    }
+
+    /// The box of the frame that holds the neighbours of a box of `outputs`.
+    pub(crate) fn voxels_read(&self, outputs: [Range<usize>; 3]) -> [Range<usize>; 3] {
+        let (start, lengths) = (self.frame_start(), self.frame_lengths());
+        [0, 1, 2].map(|axis| {
+            let neighbours = neighbours(self.grid.extent(axis, &outputs), self.sampling.radius());
+            let [first, end] = neighbours.map(|index| lengths[axis].min((index - start[axis]) as usize));
+            first..end
+        })
     }
 
     pub(crate) fn smooths(&self) -> bool {
@@ -132,8 +142,12 @@ impl Warp {
 
 /// The input voxels along `axis`, and those past its edges, that lie within `radius` of an output.
 fn reached(grid: &ObliqueGrid, axis: usize, radius: usize) -> Result<Grid> {
-    let ([lowest, highest], [start, end]) = (grid.extent(axis, 0..grid.output[2]), grid.edges(axis));
-    let first = (lowest.max(start) - SLACK).floor() + 1.0 - radius as f64;
-    let last = (highest.min(end) + SLACK).floor() + radius as f64;
-    Grid::fixed(grid.input[axis], (last - first) as usize + 1, 1.0, first)
+    let ([lowest, highest], [start, end]) = (grid.extent(axis, &grid.whole()), grid.edges(axis));
+    let [first, end] = neighbours([lowest.max(start), highest.min(end)], radius);
+    Grid::fixed(grid.input[axis], (end - first) as usize, 1.0, first)
+}
+
+/// The first index within `radius` of these positions, and the one past the last.
+fn neighbours([lowest, highest]: [f64; 2], radius: usize) -> [f64; 2] {
+    [(lowest - SLACK).floor() + 1.0 - radius as f64, (highest + SLACK).floor() + 1.0 + radius as f64]
 }

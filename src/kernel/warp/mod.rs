@@ -10,6 +10,7 @@ mod interpolate;
 mod labels;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod walk;
 
 use std::ops::Range;
@@ -24,6 +25,7 @@ use super::treat::{Missing, Treatment};
 use crate::error::Result;
 use crate::plan::{Method, Operator, Sampling, Warp};
 use crate::sample::DType;
+use tiles::tiles;
 use walk::{Places, SCRATCH_BYTES, Sampler, Walk};
 
 /// A cache line of the frame serves several output slices. A band has this many, and is made a row of
@@ -130,28 +132,41 @@ impl Warper {
         output: &mut [u8],
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let (grid, bytes) = (&self.warp.grid, self.pixel_bytes);
-        let (height, row_bytes) = (grid.output[1], grid.output[0] * bytes);
-        let (mut places, scratch) = (Places::default(), scratch.rows.set_len(SCRATCH_BYTES)?);
-        for row in across_slices(rows.clone(), height) {
-            let (output, inside) =
-                (&mut output[(row - rows.start) * row_bytes..][..row_bytes], grid.inside(row));
-            output[..inside.start * bytes].fill(0);
-            output[inside.end * bytes..].fill(0);
-            for start in inside.clone().step_by(Places::MOST) {
-                let end = inside.end.min(start + Places::MOST);
-                self.walk.locate(grid.row_start(row), start..end, &mut places);
-                self.walk.prefetch(frame, bytes, row, &places);
-                self.sampler.sample(frame, &places, &mut output[start * bytes..end * bytes], scratch)?;
+        let [width, height, _] = self.warp.grid.output;
+        let (mut places, row_bytes) = (Places::default(), width * self.pixel_bytes);
+        let scratch = scratch.rows.set_len(SCRATCH_BYTES)?;
+        for tile in tiles(rows.clone(), height) {
+            let occupied = tile.occupied(&self.warp, frame, self.pixel_bytes);
+            let in_turn = tile.rows.flat_map(|j| tile.slices.clone().map(move |k| k * height + j));
+            for row in in_turn.filter(|row| rows.contains(row)) {
+                let output = &mut output[(row - rows.start) * row_bytes..][..row_bytes];
+                self.sample_row(frame, (row, &occupied), output, &mut places, scratch)?;
             }
         }
         Ok(())
     }
-}
 
-/// The same rows, taken from each slice of `height` rows in turn.
-fn across_slices(rows: Range<usize>, height: usize) -> impl Iterator<Item = usize> {
-    rows.clone().take(height).flat_map(move |first| (first..rows.end).step_by(height))
+    /// Samples the columns of `row` that are `occupied` and inside the input. The others get zeros.
+    fn sample_row(
+        &self,
+        frame: &[u8],
+        (row, occupied): (usize, &Range<usize>),
+        output: &mut [u8],
+        places: &mut Places,
+        scratch: &mut [u8],
+    ) -> Result<()> {
+        let (inside, bytes) = (self.warp.grid.inside(row), self.pixel_bytes);
+        let columns = inside.start.max(occupied.start)..inside.end.min(occupied.end);
+        output[..columns.start * bytes].fill(0);
+        output[columns.end * bytes..].fill(0);
+        for start in columns.clone().step_by(Places::MOST) {
+            let end = columns.end.min(start + Places::MOST);
+            self.walk.locate(self.warp.grid.row_start(row), start..end, places);
+            self.walk.prefetch(frame, bytes, row, places);
+            self.sampler.sample(frame, places, &mut output[start * bytes..end * bytes], scratch)?;
+        }
+        Ok(())
+    }
 }
 
 /// The type of a frame's samples: the input's where they are copied, and else that of the sums.

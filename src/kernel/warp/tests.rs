@@ -233,3 +233,17 @@ fn holes_in_a_constant_stay_where_they_are_under_every_prefilter() {
         });
     }
 }
+
+#[test]
+fn passing_over_zeros_loses_no_lone_voxel() {
+    let random = &mut Rng::with_seed(5);
+    for sampling in [Sampling::Nearest, Sampling::Linear, Sampling::Cubic(-0.75)].repeat(10) {
+        let mut job = Job::random(random, sampling, DType::F32, 1);
+        let mut tilt = || 0.1 * random.f64() - 0.05;
+        let map = [[0.7, tilt(), tilt(), -1.13], [tilt(), 0.6, tilt(), 0.2], [tilt(), tilt(), 1.0, 1.7]];
+        let grid = Arc::new(ObliqueGrid::new([48, 8, 6], [70, 12, 3], map).unwrap());
+        (job.warp, job.samples.channels) = (Warp::new(grid, sampling, false).unwrap(), 1);
+        job.values = (0..48 * 8 * 6).map(|_| if random.usize(..800) == 0 { 99.0 } else { 0.0 }).collect();
+        job.check(random, |found, _, neighbours| (found - sum(neighbours)).abs() < 1e-3);
+    }
+}
