@@ -141,6 +141,14 @@ fn any_order_of_memory_gives_the_same_bits() {
 }
 
 #[test]
+fn strided_labels_see_the_next_slice_where_the_depth_stays() {
+    let plan = Resize::scale(&[1.0, 3.0, 3.0]).mode(Mode::Label).plan(&[3, 200, 200]).unwrap();
+    let spaced = noise(&[], &[3, 200, 400], 7).mapv(|value| i32::from(value > 0.5));
+    let x = spaced.slice(s![.., .., ..;2]);
+    assert!(plan.forward(x) == plan.forward(x.as_standard_layout().view()));
+}
+
+#[test]
 fn one_thread_equals_many_bit_for_bit() {
     let pools = [1, 5].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     for (resize, lengths) in jobs(4, 50) {

@@ -166,7 +166,7 @@ impl Plan {
             self.resized_axes(shape.ndim())?,
         );
         let (planes, channels) = views.planes_and_channels();
-        views.resize(operator, &*self.resampler(operator, Samples { planes, channels, ..samples })?)
+        views.resize(&*self.resampler(operator, Samples { planes, channels, ..samples })?)
     }
 
     pub(crate) fn resampler(&self, operator: &Operator, samples: Samples) -> Result<Arc<Resampler>, Error> {

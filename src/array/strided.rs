@@ -17,7 +17,6 @@ use super::copy::{copy, fastest_axis};
 use crate::error::Result;
 use crate::kernel::Resampler;
 use crate::memory::{self, Buffer, CACHE_LINE};
-use crate::plan::Operator;
 use crate::sample::Sample;
 
 /// A pair of views whose axes are in the kernels' order.
@@ -67,12 +66,12 @@ impl<'a, T: Sample> Views<'a, T> {
         (shape[..self.resized.start].iter().product(), shape[self.resized.end..].iter().product())
     }
 
-    pub(super) fn resize(mut self, operator: &Operator, resampler: &Resampler) -> Result<()> {
+    pub(super) fn resize(mut self, resampler: &Resampler) -> Result<()> {
         if let (Some(input), Some(output)) = (self.input.as_slice(), self.output.as_slice_mut()) {
             return run_bands(resampler, bytemuck::cast_slice(input), bytemuck::cast_slice_mut(output));
         }
         let wanted = Bands::new(resampler, CACHED_BAND_BYTES);
-        let cut = self.cut(operator, resampler, wanted.rows);
+        let cut = self.cut(resampler, wanted.rows);
         let whole = Band { input: self.input, output: self.output, first_input_row: 0, first_output_row: 0 };
         let mut bands = Vec::new();
         cut.split(whole, 0, &mut bands)?;
@@ -87,12 +86,10 @@ impl<'a, T: Sample> Views<'a, T> {
     }
 
     /// Bands of about `rows` output rows.
-    fn cut<'r>(&self, operator: &Operator, resampler: &'r Resampler, rows: usize) -> Cut<'r> {
+    fn cut<'r>(&self, resampler: &'r Resampler, rows: usize) -> Cut<'r> {
         let (width, shape) = (self.resized.end - 1, self.output.shape());
         let rows = rows.min(resampler.rows_for(usize::MAX, MOST_COPIED_BYTES).max(LEAST_ROWS));
-        // Rows are never cut, and a resized depth reads whole slices.
-        let whole_slices = self.resized.len() == 3 && !operator.axes[0].grid.is_identity();
-        let innermost = if whole_slices { self.resized.start } else { width - 1 };
+        let innermost = if resampler.reads_whole_slices() { self.resized.start } else { width - 1 };
         let fastest = [fastest_axis(&self.input.view()), fastest_axis(&self.output.view())];
         let rows_in_step = |axis: usize| shape[axis + 1..width].iter().product::<usize>();
         let suits = |&axis: &usize| rows_in_step(axis) <= rows || fastest.contains(&axis);

@@ -76,6 +76,11 @@ impl Resampler {
         rows_read(self.kernel.tables(), rows)
     }
 
+    /// Whether `reach` gives whole slices, as it does where an output slice reads others than its own.
+    pub(crate) fn reads_whole_slices(&self) -> bool {
+        !self.kernel.tables()[0].is_identity()
+    }
+
     /// About how much input a band of this many rows reads.
     pub(crate) fn window_bytes(&self, rows: usize) -> usize {
         let start = self.output_rows / 2;
