@@ -200,6 +200,7 @@ pub(super) struct Stretch<'a> {
 }
 
 impl Stretch<'_> {
+    #[inline(always)]
     fn first_input(&self, output: usize) -> usize {
         self.table.first(output).clamp(self.inputs.start, self.inputs.end)
     }
@@ -214,12 +215,11 @@ impl Stretch<'_> {
         Ok(sources)
     }
 
-    /// The first input pixel and the taps of each output sample, from `sample` on.
-    fn taps_from(&self, sample: usize) -> impl Iterator<Item = (usize, &[Tap])> {
-        let pixels = self.outputs.start + sample / self.channels..self.outputs.end;
-        let taps =
-            |output| std::iter::repeat_n((self.first_input(output), self.table.row(output)), self.channels);
-        pixels.flat_map(taps).skip(sample % self.channels)
+    /// The first input pixel and the taps of an output sample.
+    #[inline(always)]
+    fn taps(&self, sample: u32) -> (usize, &[Tap]) {
+        let output = self.outputs.start + (sample / self.channels as u32) as usize;
+        (self.first_input(output), self.table.row(output))
     }
 }
 
@@ -260,11 +260,10 @@ impl Layout {
 #[inline(always)]
 fn add_weights<F: Real>(
     pattern: &mut Vec<F>,
-    lane: Lane,
+    (lane, gain): (Lane, f64),
     [place, lanes]: [usize; 2],
     (first, taps): (usize, &[Tap]),
 ) -> Result<()> {
-    let gain = 1.0 / f64::from(1 << (8 * lane.shift()));
     let step = |tap: &Tap| (tap.index as usize - first) >> usize::from(lane == Lane::Pair);
     // The permute bytes come before the first step's weights.
     let len = taps.last().map_or(0, |tap| (2 + step(tap)) * lanes);
@@ -323,7 +322,7 @@ impl Patterns {
 /// The groups of a row, and their patterns.
 fn make_groups<F: Real>(stretch: &Stretch, layout: &Layout, lane: Lane) -> Result<(Vec<Group>, Buffer)> {
     let Cut { size, lanes, .. } = layout.cut;
-    let mut samples = stretch.taps_from(0).take(layout.whole).chain(stretch.taps_from(layout.last));
+    let gain = 1.0 / f64::from(1 << (8 * lane.shift()));
     let (mut groups, mut store, mut pattern) = (Vec::new(), PatternStore::default(), Vec::<F>::new());
     for (mut gather, second) in layout.cut.groups(&layout.sources) {
         if lane == Lane::Pair {
@@ -334,13 +333,14 @@ fn make_groups<F: Real>(stretch: &Stretch, layout: &Layout, lane: Lane) -> Resul
         pattern.resize((1 + layout.fixed_steps.unwrap_or(0)) * lanes, F::default());
         bytemuck::cast_slice_mut(&mut pattern[..lanes])
             .copy_from_slice(&gather.bytes[..lanes * size_of::<F>()]);
-        for (place, taps) in samples.by_ref().take(gather.outputs.len()).enumerate() {
-            add_weights(&mut pattern, lane, [place, lanes], taps)?;
-        }
         let back = if gather.outputs.start < layout.whole { 0 } else { layout.whole - layout.last };
+        let to = (gather.outputs.start - back) as u32;
+        for place in 0..gather.outputs.len() {
+            add_weights(&mut pattern, (lane, gain), [place, lanes], stretch.taps(to + place as u32))?;
+        }
         let group = Group {
             from: [gather.base, second].map(|from| (from * size) as u32),
-            to: (gather.outputs.start - back) as u32,
+            to,
             steps: (pattern.len() / lanes - 1) as u32,
             pattern: (store.add(bytemuck::cast_slice(&pattern))? / size_of::<F>()) as u32,
         };

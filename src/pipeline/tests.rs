@@ -29,7 +29,8 @@ fn shrink(in_two_stages: bool) -> Pipeline<'static> {
 #[test]
 fn holes_stay_in_place_through_one_stage_or_two() {
     let nearest = |output: usize| output * SIDE / 8 + SIDE / 16;
-    let height = |at: usize| if (nearest(at / 8) * SIDE + nearest(at % 8)) % 7 == 0 { -9999 } else { 500 };
+    let height =
+        |at: usize| if (nearest(at / 8) * SIDE + nearest(at % 8)).is_multiple_of(7) { -9999 } else { 500 };
     for in_two_stages in [false, true] {
         let found = shrink(in_two_stages).collect(64 * 2).unwrap();
         assert_eq!(bytemuck::cast_slice::<u8, i16>(&found), (0..64).map(height).collect::<Vec<i16>>());

@@ -105,6 +105,7 @@ impl Filter {
     }
 
     /// Appends the inputs of one output, each with its weight.
+    #[inline(always)]
     fn weights(self, grid: &Grid, output: usize, precise: bool, weights: &mut Weights) {
         let point = Point::new(grid, output);
         let Point { x, below, .. } = point;
@@ -141,6 +142,7 @@ struct Point<'a> {
 }
 
 impl<'a> Point<'a> {
+    #[inline(always)]
     fn new(grid: &'a Grid, output: usize) -> Self {
         let position = grid.position(output);
         let tolerance = POSITION_ERROR * (position.abs() + grid.offset.abs() + grid.step + 1.0);
