@@ -34,9 +34,7 @@ pub(crate) struct Unfilled<T> {
 
 impl<T: Pod + Send> Unfilled<T> {
     pub(crate) fn new(len: usize) -> Result<Self> {
-        let mut samples =
-            if len >= FRESH_BYTES / size_of::<T>() { zeroed(len)? } else { with_capacity(len)? };
-        advise_huge_pages(samples.spare_capacity_mut());
+        let samples = if len >= FRESH_BYTES / size_of::<T>() { zeroed(len)? } else { with_capacity(len)? };
         Ok(Self { samples, len })
     }
 
@@ -78,6 +76,7 @@ fn for_each_part<T: Send>(
 pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     let mut empty = Vec::new();
     empty.try_reserve_exact(len).map_err(|_| out_of_memory::<T>(len))?;
+    advise_huge_pages(empty.spare_capacity_mut());
     Ok(empty)
 }
 

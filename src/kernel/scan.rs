@@ -1,6 +1,7 @@
 //! Searches samples for missing values, about as fast as they can be loaded.
 //!
-//! The loops have no early exit, so that the compiler makes vector code of them.
+//! The loops have no early exit, so that the compiler makes vector code of them. They are functions of
+//! their own because it does not do that for a loop over a closure's captured variables.
 
 use fearless_simd::dispatch;
 
@@ -16,14 +17,19 @@ pub(crate) fn has_non_finite(dtype: DType, samples: &[u8]) -> bool {
         DType::F64 => 0x7ff0_0000_0000_0000,
         _ => return false,
     };
-    // NaN and infinity have an exponent of all ones, so adding one to it carries into the sign.
-    let (ones, signs) = (exponents & !(exponents << 1), (exponents << 1) & !exponents);
     let (words, rest) = samples.as_chunks::<8>();
-    let carry = |word: &[u8; 8]| (u64::from_ne_bytes(*word) & exponents) + ones;
-    let mut carries = if rest.is_empty() { 0 } else { carry(&padded(rest)) };
-    dispatch!(crate::simd::level(), _simd => for word in words {
-        carries |= carry(word);
-    });
+    dispatch!(crate::simd::level(), _simd => has_full_exponent(words, exponents))
+        || !rest.is_empty() && has_full_exponent(&[padded(rest)], exponents)
+}
+
+/// NaN and infinity have an exponent of all ones, so adding one to it carries into the sign.
+#[inline(always)]
+fn has_full_exponent(words: &[[u8; 8]], exponents: u64) -> bool {
+    let (ones, signs) = (exponents & !(exponents << 1), (exponents << 1) & !exponents);
+    let mut carries = 0;
+    for word in words {
+        carries |= (u64::from_ne_bytes(*word) & exponents) + ones;
+    }
     carries & signs != 0
 }
 
