@@ -69,6 +69,13 @@ fn pictures_match_pillow_in_every_lossless_format_that_holds_them() {
 }
 
 #[test]
+fn stacks_and_maps_match_pytorch_channel_by_channel_in_every_dialect() {
+    for case in cases("stacks") {
+        ["out.npy", "out.tif", "out.ome.tif"].iter().for_each(|output| drop(check(&case, output)));
+    }
+}
+
+#[test]
 fn voxels_match_scipy_and_lie_where_they_were_sampled() {
     for (case, output) in
         cases("volumes").iter().zip(["out.nii.gz", "out.nii", "out.hdr", "OUT.IMG.GZ"].into_iter().cycle())

@@ -57,7 +57,6 @@ fn the_profile_and_the_physical_size_survive_every_format() {
     }
     folder.ok("resize @pictures/stack.tif out.tif --scale 2x1x1");
     assert!(holds(&folder.read("out.tif"), b"slices=8\nunit=um\nspacing=1.5\n"));
-    folder.fails("resize @pictures/channels.ome.tif deep.tif --scale 2x2x2", 1, &["3 axes"]);
 }
 
 #[test]
@@ -85,6 +84,15 @@ fn masks_keep_their_values_and_other_pictures_are_blended() {
         );
     }
     assert_eq!(folder.json("resize @pictures/mask_grey.png mask.jpg --scale 2")["mode"], "linear");
+}
+
+#[test]
+fn a_palette_gives_indices_only_for_a_label_map() {
+    let folder = Folder::new();
+    for (name, channels) in [("mask_palette", 1), ("few_colours", 3)] {
+        folder.ok(&format!("resize @pictures/{name}.png out.npy --scale 2 --mode nearest --force"));
+        assert_eq!(folder.tensor("out.npy").shape[1], channels, "{name}");
+    }
 }
 
 #[test]

@@ -77,6 +77,7 @@ fn usage_errors_exit_with_2() {
         ("", "--scale"),
         ("--size 0x5", "at least 1"),
         ("--scale -1", "above 0"),
+        ("--scale 1,5", "1.5 for a fraction, or 1x5"),
         ("--scale 2 --width 5", "two targets"),
         ("--scale 2 --mode nearest --antialias", "--antialias"),
         ("--scale 2 --cover", "--size"),
@@ -159,4 +160,64 @@ fn an_output_gets_the_permissions_of_the_umask() {
         text(&folder.shell("umask 027; upsamp resize in.png out.png --scale 1; stat -c %a out.png").stdout),
         "640\n"
     );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_replaced_file_keeps_its_permissions() {
+    let folder = Folder::new();
+    folder.copy("@photo.png", "in.png");
+    let script = "umask 022; for mode in 600 664; do touch out.png; chmod $mode out.png; \
+        upsamp resize in.png out.png --scale 1 --force; stat -c %a out.png; done";
+    assert_eq!(text(&folder.shell(script).stdout), "600\n664\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descriptor_is_written_into_and_never_replaced() {
+    let folder = Folder::new();
+    folder.copy("@photo.png", "in.png");
+    for (path, redirection) in [("/dev/stdout", ">>"), ("/dev/fd/7", "7>>")] {
+        folder.write("log", b"precious\n");
+        assert!(
+            folder
+                .shell(&format!("upsamp resize in.png {path} --format png --scale 1 {redirection} log"))
+                .status
+                .success()
+        );
+        assert!(folder.read("log").starts_with(b"precious\n\x89PNG"), "{path}");
+    }
+    folder.fails("resize in.png /dev/stdout --format png --scale 1 --json", 2, &["standard output"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn what_the_machine_refuses_is_named() {
+    let folder = Folder::new();
+    folder.copy("@photo.png", "in.png");
+    for (script, word) in [
+        ("yes | upsamp resize - out.png --scale 2 --limit 1MiB", "longer than the limit"),
+        ("TMPDIR=/nowhere upsamp resize in.png - --format png --scale 2", "set TMPDIR"),
+        ("ulimit -v 400000; upsamp resize in.png out.png --scale 2 --threads 1000", "start a thread"),
+    ] {
+        let output = folder.shell(script);
+        assert!(
+            output.status.code() == Some(1) && text(&output.stderr).contains(word),
+            "{script}: {}",
+            text(&output.stderr)
+        );
+    }
+}
+
+#[test]
+fn weights_count_against_the_limit_and_an_empty_batch_has_none() {
+    let folder = Folder::new();
+    folder.write_npy("line.npy", "'|u1'", &[2], &[0, 9]);
+    folder.fails(
+        "resize line.npy out.npy --size 20000000 --mode lanczos --limit 50MiB",
+        1,
+        &["weights", "--limit"],
+    );
+    folder.write_npy("none.npy", "'|u1'", &[0, 1, 1, 100_000_000], &[]);
+    folder.ok("resize none.npy out.npy --size 8 --limit 1MiB");
 }

@@ -17,23 +17,26 @@ const PREMULTIPLIED_ALPHA: u16 = 1;
 const STRAIGHT_ALPHA: u16 = 2;
 
 /// Describes the colours of `info`, and returns its samples as `Info` promises them: CMYK as RGB,
-/// alpha not premultiplied, and packed grey spread. `is_pixel` says whether the samples of a page's
-/// pixel belong together.
+/// alpha not premultiplied, and packed grey spread. `pixel_axis` is as `Stack` gives it.
 pub(super) fn read(
     info: &mut Info,
     data: Data,
     directory: &Directory,
     page: &Page,
-    is_pixel: bool,
+    pixel_axis: Option<char>,
 ) -> Result<Data> {
     let shape = page.shape;
     check(shape)?;
     let extra = directory.number(tag::EXTRA_SAMPLES).map(|kind| kind as u16);
+    let is_pixel = pixel_axis.is_some();
+    // tifffile tags any fourth sample as alpha, so one that is named a channel is believed only in an 8-bit picture.
+    let may_have_alpha =
+        pixel_axis == Some('S') || is_pixel && info.dtype == DType::U8 && info.shape().len() == 3;
     let is_rgb = is_pixel && shape.photometric == RGB;
     let colours = if is_rgb { 3 } else { 1 };
     let names_alpha = extra.map_or(is_rgb, |kind| [PREMULTIPLIED_ALPHA, STRAIGHT_ALPHA].contains(&kind));
     info.colour = Colour {
-        has_alpha: is_pixel && shape.channels == colours + 1 && names_alpha,
+        has_alpha: may_have_alpha && shape.channels == colours + 1 && names_alpha,
         bands: info.channels() >= 3 && !is_rgb && shape.photometric != CMYK,
         palette: (shape.photometric == PALETTE).then(|| palette(directory, shape.bits)).transpose()?,
         white_is_zero: shape.photometric == WHITE_IS_ZERO,

@@ -108,14 +108,16 @@ impl Description {
     }
 
     /// The last axes are a page's. tifffile stores any axis of 3 or 4 before the rows as the planes
-    /// of a colour picture, so only a lone picture of three planes is believed to be one.
+    /// of a colour picture, so only a lone picture of three planes is believed to be one. Nor is a
+    /// last axis of 4 taken for colour and alpha in a stack.
     fn guessed_axes(&self, page: PageShape) -> Option<Vec<Axis>> {
         let mut own = vec![Axis::new('H', page.height), Axis::new('W', page.width)];
         if page.planar && self.shape.len() == 3 && page.channels == 3 && page.photometric == photometric::RGB
         {
             own.insert(0, Axis::new('S', 3));
         } else if !page.planar && (page.channels > 1 || self.shape.ends_with(&[page.height, page.width, 1])) {
-            own.push(Axis::new('S', page.channels));
+            let is_colour = page.channels != 4 || self.shape.len() == 3;
+            own.push(Axis::new(if is_colour { 'S' } else { 'C' }, page.channels));
         }
         let leading = self.shape.strip_suffix(&*own.iter().map(|axis| axis.len).collect::<Vec<_>>())?;
         Some(with_depth(leading.iter().map(|&len| Axis::new(UNNAMED, len)).chain(own).collect()))

@@ -57,10 +57,10 @@ impl Stack {
         Ok(())
     }
 
-    /// Whether the samples of a page's pixel are those of the image's, and so may be colour and alpha.
-    pub(super) fn keeps_pixels(&self) -> bool {
-        self.pages[0].shape.channels
-            == self.axes.iter().find(|axis| axis.name == 'S').map_or(1, |axis| axis.len)
+    /// The name of the axis that the samples of a page's pixel make up, if they make up one.
+    pub(super) fn pixel_axis(&self) -> Option<char> {
+        let last = self.axes.last().filter(|axis| axis.role() == Role::Channel);
+        last.filter(|axis| axis.len == self.pages[0].shape.channels).map(|axis| axis.name)
     }
 
     /// Makes planes that are no colours into pages of their own, and has those that are come last.
