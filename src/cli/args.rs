@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
 use super::choices::{self, ModeName};
 use super::numbers::{self, List};
-use crate::image::Layout;
+use crate::image::{Layout, Orientation};
 use crate::job::{Alpha, Format, Range, Subsampling, Target};
 use crate::{Coords, DType, Device};
 
@@ -137,6 +137,12 @@ pub(super) struct TargetArgs {
     /// The shape of REF, and for NIfTI its grid in space
     #[arg(long, value_name = "REF", group = "target")]
     pub like: Option<PathBuf>,
+    /// First flip and permute a volume's axes into this orientation, such as RAS or LPS
+    #[arg(long, value_name = "LETTERS", group = "target", hide_short_help = true)]
+    pub orient: Option<Orientation>,
+    /// After the resize, crop or pad each axis about its centre to this size
+    #[arg(long, value_name = "SIZE", group = "target", value_parser = numbers::lengths, hide_short_help = true)]
+    pub canvas: Option<List<usize>>,
     /// With --size: keep proportions, and crop what sticks out
     #[arg(long, hide_short_help = true)]
     pub cover: bool,
@@ -231,11 +237,10 @@ pub(super) struct ResizeArgs {
         hide_short_help = true
     )]
     pub nodata: Option<f64>,
-    /// With --like: the value of voxels outside the input [default: the missing value, or 0]
+    /// With --like or --canvas: the value outside the input [default: the missing value, or 0]
     #[arg(
         long,
         value_name = "VALUE",
-        requires = "like",
         allow_hyphen_values = true,
         help_heading = "Values",
         hide_short_help = true
@@ -292,7 +297,7 @@ pub(super) struct GradArgs {
     pub check: bool,
     /// Take the backward pass of unpool with this mask
     #[arg(long, hide_short_help = true, conflicts_with_all = [
-        "width", "height", "max_width", "max_height", "spacing", "like", "cover", "recompute_scale", "mode", "antialias", "coords", "align_corners",
+        "width", "height", "max_width", "max_height", "spacing", "like", "orient", "canvas", "cover", "recompute_scale", "mode", "antialias", "coords", "align_corners",
     ])]
     pub mask: Option<PathBuf>,
     /// As for unpool
@@ -357,7 +362,7 @@ pub(super) struct InfoArgs {
     /// Print one JSON record for each file
     #[arg(long)]
     pub json: bool,
-    /// The axes of a .npy file or a TIFF stack, such as nhwc or zcyx
+    /// The axes of a .npy file or a TIFF stack: nhwc, zcyx
     #[arg(long)]
     pub layout: Option<Layout>,
 }

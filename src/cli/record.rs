@@ -184,7 +184,7 @@ impl Record {
         );
         self.set("unit", unit);
         if let Some(orientation) = space.orientation() {
-            self.detail("orientation", &*orientation, format!("orientation: {orientation}"));
+            self.detail("orientation", orientation.to_string(), format!("orientation: {orientation}"));
         }
     }
 

@@ -73,6 +73,8 @@ fn of_target(args: &TargetArgs) -> Result<Spec> {
     }
     Ok(Spec {
         cover: args.cover,
+        orient: args.orient,
+        canvas: args.canvas.clone().map(|size| size.0),
         mode: args.mode.mode,
         mode_axes: args.mode.axes,
         antialias: args.antialias,

@@ -46,6 +46,14 @@ impl Affine {
         Self(self.0.map(|row| row.map(|number| number * factor)))
     }
 
+    /// Whether it has no shear, beyond the rounding of a scanner's six decimals.
+    pub(crate) fn has_right_angles(&self) -> bool {
+        let dot = |a: usize, b: usize| self.0.iter().map(|row| row[a] * row[b]).sum::<f64>();
+        [(0, 1), (1, 2), (0, 2)]
+            .into_iter()
+            .all(|(a, b)| dot(a, b).abs() < 1e-4 * self.step(a) * self.step(b))
+    }
+
     pub(crate) fn determinant(&self) -> f64 {
         let m = &self.0;
         let minor = |a: usize, b: usize| m[1][a] * m[2][b] - m[1][b] * m[2][a];

@@ -30,6 +30,17 @@ impl Colour {
         self.palette.iter().flatten().any(|colour| colour[3] != 255)
     }
 
+    /// Makes sure that a sample can have this value, which new entries of a palette show as black.
+    pub(crate) fn make_room_for(&mut self, value: u8) {
+        match &mut self.palette {
+            Some(palette) if usize::from(value) < palette.len() => return,
+            Some(palette) => palette.resize(usize::from(value) + 1, [0, 0, 0, 255]),
+            None if value == 0 => return,
+            None => {}
+        }
+        self.packed_bits = None;
+    }
+
     /// The profile, unless it is for another number of colours than are written.
     pub(crate) fn profile_for(&self, grey: bool) -> Option<&[u8]> {
         // Bytes 16 to 19 of a profile name its colour space.

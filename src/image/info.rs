@@ -157,6 +157,11 @@ impl Info {
         lengths
     }
 
+    /// A volume's lengths along i, j and k.
+    pub(crate) fn volume_lengths(&self) -> [usize; 3] {
+        ['i', 'j', 'k'].map(|name| self.axes.len_of(name))
+    }
+
     /// The samples of one plane.
     pub(crate) fn plane_samples(&self) -> usize {
         count(self.axes.spatial()) * self.channels()

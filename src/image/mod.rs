@@ -8,6 +8,7 @@ mod convert;
 mod info;
 mod layout;
 mod native;
+mod orientation;
 mod reorder;
 mod space;
 mod unit;
@@ -17,6 +18,7 @@ pub use axes::{Axis, Role};
 pub use colour::Colour;
 pub use info::{Info, Kind, Meaning};
 pub use layout::Layout;
+pub use orientation::Orientation;
 pub use space::{Frame, Space};
 pub use unit::Unit;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::affine::Affine;
 use super::native::Native;
+use super::orientation::Orientation;
 use super::unit::Unit;
 
 /// What the positions of a [`Space`] are measured against.
@@ -92,16 +93,9 @@ impl Space {
         self.unit.as_ref()
     }
 
-    /// The direction in which each axis of a scan mostly runs, such as `RAS`.
-    pub fn orientation(&self) -> Option<String> {
-        let share = |row: usize, axis: usize| self.affine.0[row][axis].abs() / self.affine.step(axis);
-        let mut free = vec![0, 1, 2];
-        let letter = |axis: usize| {
-            free.sort_by(|&a, &b| share(a, axis).total_cmp(&share(b, axis)));
-            let row = free.pop().unwrap_or(axis);
-            [['L', 'R'], ['P', 'A'], ['I', 'S']][row][usize::from(self.affine.0[row][axis] > 0.0)]
-        };
-        (self.frame == Frame::Anatomical).then(|| (0..3).map(letter).collect())
+    /// The direction in which each axis of a scan mostly runs.
+    pub fn orientation(&self) -> Option<Orientation> {
+        (self.frame == Frame::Anatomical).then(|| Orientation::of(self.affine))
     }
 
     pub(crate) fn native<T: Any>(&self) -> Option<(&T, Affine)> {

@@ -52,7 +52,12 @@ impl Unit {
 
     /// How many of `other` make one of this.
     pub fn in_units_of(&self, other: &Self) -> Option<f64> {
-        if self == other { Some(1.0) } else { Some(self.metres? / other.metres?) }
+        if self == other {
+            return Some(1.0);
+        }
+        // Whole ratios are common, and division leaves a micrometre just short of 1000 nanometres.
+        let ratio = self.metres? / other.metres?;
+        Some(if (ratio / ratio.round() - 1.0).abs() < 1e-12 { ratio.round() } else { ratio })
     }
 }
 

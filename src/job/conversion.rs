@@ -181,13 +181,29 @@ impl Conversion {
         !matches!(self.route, Route::Remapped(_)) && !self.inverts && clamp.is_none() && background.is_none()
     }
 
-    /// The stored sample for positions outside the input, given its real value.
-    pub(super) fn fill(&self, real: f64, is_chosen: bool) -> Result<Vec<u8>> {
+    /// The stored pixel for positions outside the input, given its real value. One that the user has
+    /// chosen is opaque, and on a palette it is an index, for which `output` gets room.
+    pub(super) fn fill(&self, output: &mut Info, real: f64, is_chosen: bool) -> Result<Vec<u8>> {
         let (stored, (lowest, highest)) = (self.from_real.of(real), self.dtype.bounds());
-        if is_chosen && !self.dtype.is_float() && !(lowest..=highest).contains(&stored.round()) {
-            refuse!("the output's type, {}, cannot hold `fill={real}`", self.dtype; "choose another value, or add `dtype=f32`");
+        let mut pixel = vec![stored; output.channels()];
+        if is_chosen {
+            if !self.dtype.is_float() && !(lowest..=highest).contains(&stored.round()) {
+                refuse!("the output's type, {}, cannot hold `fill={real}`", self.dtype; "choose another value, or add `dtype=f32`");
+            }
+            let opaque = if self.dtype.is_float() && self.treatment.white > f64::from(u16::MAX) {
+                1.0
+            } else {
+                self.treatment.white
+            };
+            let opaque = self.treatment.rescale.map_or(opaque, |[gain, bias]| opaque * gain + bias);
+            pixel
+                .last_mut()
+                .filter(|_| output.colour.has_alpha)
+                .into_iter()
+                .for_each(|alpha| *alpha = opaque);
+            output.colour.make_room_for(stored.round() as u8);
         }
-        Ok(self.dtype.bytes_of(stored))
+        Ok(pixel.into_iter().flat_map(|sample| self.dtype.bytes_of(sample)).collect())
     }
 
     /// Brings the output's description into line. `copies` says that no new values arise.

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::like::Alignment;
+use super::orient::{oriented, volume_reorder};
 use super::spec::Spec;
 use super::target::Target;
 use crate::image::{Affine, Axis, Frame, Info, Kind, Reorder, Space, Unit};
-use crate::plan::{self, Grid, Mode, Operator};
+use crate::plan::{self, Coords, Grid, Method, Mode, Operator};
 use crate::problem::{problem, refuse};
 use crate::text::{literal, shape_text, short};
 
@@ -33,52 +34,66 @@ impl Geometry {
         if volume.is_some() && spec.coords.is_some() {
             refuse!("`like` places the output on the reference's grid"; "leave out `coords` and `align_corners`");
         }
-        let (mut geometry, named) = match volume.and_then(placed).zip(placed(input)) {
-            Some((reference, own)) => Self::onto(input, &Alignment::new(own, reference)?),
-            None if spec.fill.is_some() => {
+        let (mut geometry, named) = match volume.filter(|volume| placed(volume).and(placed(input)).is_some())
+        {
+            Some(volume) => Self::onto_volume(input, &oriented(volume, spec.orient)?.0)?,
+            None if spec.fill.is_some() && spec.canvas.is_none() => {
                 refuse!("`fill` applies where both the input and the reference have a position in space"; "leave it out")
             }
-            None => Self::along_axes(spec, input, reference, volume.is_some() || input.kind == Kind::Volume)?,
+            None => Self::along_axes(spec, input, reference, volume)?,
         };
-        if let Some(volume) = volume.filter(|_| input.kind == Kind::Volume) {
-            geometry.output.space = volume.space.clone();
-        }
         geometry.check_mode_axes(spec, input, named)?;
+        spec.canvas.iter().try_for_each(|size| geometry.put_on_canvas(spec, size))?;
         Ok(geometry)
     }
 
+    /// Crops or pads the result.
+    fn put_on_canvas(&mut self, spec: &Spec, size: &[usize]) -> Result<()> {
+        let mut shifts = [0.0; 3];
+        for (axis, &length) in
+            chosen_axes(spec, &self.output, size.len())?.into_iter().zip(size.iter().cycle())
+        {
+            self.grids[axis] = self.grids[axis].on_canvas(length)?;
+            shifts[self.output.axes.spatial()[axis].column().unwrap_or(0)] = self.grids[axis].shift() as f64;
+        }
+        self.output.regrid(self.grids.iter().map(|grid| grid.output), Affine::diagonal([1.0; 3], shifts));
+        Ok(())
+    }
+
     /// With the number of axes that the reference names.
-    fn onto(input: &Info, alignment: &Alignment) -> (Self, usize) {
-        // Axis n of a volume is axis 3 - n of [planes, k, j, i, channels].
-        let reorder = Reorder {
-            shape: [&[input.planes()][..], &input.lengths(), &[input.channels()]].concat(),
-            order: [0]
-                .into_iter()
-                .chain(alignment.order.iter().rev().map(|axis| 3 - axis))
-                .chain([4])
-                .collect(),
-            flipped: (0..3).filter(|&n| alignment.flipped[n]).map(|n| 3 - n).collect(),
-        };
+    fn onto_volume(input: &Info, reference: &Info) -> Result<(Self, usize)> {
+        let (own, wanted) = placed(input).zip(placed(reference)).context("both volumes have a position")?;
+        let alignment = Alignment::new(own, wanted)?;
+        let reorder = volume_reorder(input, alignment.order, alignment.flipped);
         let grids: Vec<Grid> = alignment.grids.iter().rev().copied().collect();
         let mut output = input.clone();
         output.regrid(grids.iter().map(|grid| grid.output), alignment.map());
         let named = grids.iter().filter(|grid| grid.output > 1).count();
-        (Self { reorder, grids, output, in_world: true }, named)
+        output.space.clone_from(&reference.space);
+        Ok((Self { reorder, grids, output, in_world: true }, named))
     }
 
-    /// With the number of axes that the target names.
+    /// With the number of axes that the target names. `volume` is a reference that the input is taken to span.
     fn along_axes(
         spec: &Spec,
         input: &Info,
         reference: Option<&Info>,
-        in_world: bool,
+        volume: Option<&Info>,
     ) -> Result<(Self, usize)> {
+        let (input, reorder) = &oriented(input, spec.orient)?;
+        let in_world = volume.is_some() || input.kind == Kind::Volume;
         let like = reference.map(|reference| lengths_like(input, reference));
         let chosen = chosen_axes(spec, input, like.as_ref().map_or(spec.target.numbers(), Vec::len))?;
         let axes: Vec<Axis> = chosen.iter().map(|&axis| input.axes.spatial()[axis]).collect();
         let resized = match &spec.target {
             Target::Spacing { sizes, unit } => {
-                let grid = |(&axis, &size)| spaced_grid(input.space.as_ref(), axis, size, unit.as_ref());
+                let grid = |(&axis, &size): (&Axis, &f64)| {
+                    spaced_grid(
+                        axis.len,
+                        step_for(input.space.as_ref(), axis, size, unit.as_ref())?,
+                        spec.coords,
+                    )
+                };
                 axes.iter().zip(sizes.iter().cycle()).map(grid).collect::<Result<_>>()?
             }
             _ => sized_grids(spec, input.kind, &axes, like, in_world)?,
@@ -87,7 +102,10 @@ impl Geometry {
         chosen.iter().zip(resized).for_each(|(&axis, grid)| grids[axis] = grid);
         let mut output = input.clone();
         output.regrid(grids.iter().map(|grid| grid.output), map_of(input.axes.spatial(), &grids));
-        Ok((Self { reorder: Reorder::default(), grids, output, in_world }, chosen.len()))
+        if let Some(volume) = volume.filter(|_| input.kind == Kind::Volume) {
+            output.space.clone_from(&volume.space);
+        }
+        Ok((Self { reorder: reorder.clone(), grids, output, in_world }, chosen.len()))
     }
 
     /// `bilinear` insists on two axes and `trilinear` on three: those `named`, or those that change.
@@ -104,14 +122,20 @@ impl Geometry {
     }
 
     pub(super) fn operator(&self, mode: Mode, spec: &Spec) -> Result<Operator> {
+        let mode = if self.only_moves() && mode.method() == Method::Blend && spec.canvas.is_some() {
+            Mode::NearestExact
+        } else {
+            mode
+        };
         Ok(Operator {
             device: spec.device,
-            ..Operator::new(&self.grids, mode, spec.antialias, self.in_world)?
+            ..Operator::new(&self.grids, mode, spec.antialias && mode.accepts_antialias(), self.in_world)?
         })
     }
 
-    pub(super) fn changes_nothing(&self) -> bool {
-        self.grids.iter().all(Grid::is_identity)
+    /// Whether samples are only moved, cropped or padded.
+    pub(super) fn only_moves(&self) -> bool {
+        self.grids.iter().all(|grid| grid.before_canvas().is_identity())
     }
 
     /// The number of positions in one plane that lie outside the input.
@@ -140,10 +164,9 @@ impl Geometry {
 
 /// The space of a volume that has a position, and its lengths along i, j and k.
 fn placed(info: &Info) -> Option<(&Space, [usize; 3])> {
-    let [k, j, i] = info.lengths();
     let space =
         info.space.as_ref().filter(|space| info.kind == Kind::Volume && space.frame() == Frame::Anatomical);
-    Some((space?, [i, j, k]))
+    Some((space?, info.volume_lengths()))
 }
 
 /// Where the outputs of `grids` lie among the inputs of `axes`.
@@ -226,15 +249,25 @@ fn sized_grids(
     })
 }
 
-/// Samples of the `wanted` size along `axis`; 0 keeps it.
-fn spaced_grid(space: Option<&Space>, axis: Axis, wanted: f64, unit: Option<&Unit>) -> Result<Grid> {
+/// As many samples as best fill the old field of view: centred on it, or from the first sample's centre on.
+fn spaced_grid(length: usize, step: f64, coords: Option<Coords>) -> Result<Grid> {
+    let output = ((length as f64 / step).round_ties_even() as usize).max(1);
+    Ok(if coords == Some(Coords::Asymmetric) {
+        Grid::fixed(length, output, step, 0.0)
+    } else {
+        Grid::centred(length, output, step)
+    }?)
+}
+
+/// The step that gives samples of the `wanted` size along `axis`; 0 keeps it.
+fn step_for(space: Option<&Space>, axis: Axis, wanted: f64, unit: Option<&Unit>) -> Result<f64> {
     let Some((space, own_unit)) =
         space.filter(|space| space.is_measured()).and_then(|space| Some((space, space.unit()?)))
     else {
         refuse!("`spacing` needs a voxel size, as NIfTI and calibrated TIFF files have, and this has none"; "use `scale` or `size`");
     };
     if wanted == 0.0 {
-        return Ok(Grid::identity(axis.len));
+        return Ok(1.0);
     }
     let (size, own_name) = (voxel_size(space, axis)?, literal(own_unit.name()));
     let factor = match unit {
@@ -249,8 +282,7 @@ fn spaced_grid(space: Option<&Space>, axis: Axis, wanted: f64, unit: Option<&Uni
             "name the unit: `spacing={wanted}{own_name}` or `spacing={wanted}mm`");
     }
     // The header's f32 must not turn 0.7 mm to 0.7 mm into a resampling.
-    let step = if (step - 1.0).abs() < 2.0 * f64::from(f32::EPSILON) { 1.0 } else { step };
-    Ok(Grid::centred(axis.len, ((axis.len as f64 / step).round_ties_even() as usize).max(1), step)?)
+    Ok(if (step - 1.0).abs() < 2.0 * f64::from(f32::EPSILON) { 1.0 } else { step })
 }
 
 /// The size of a voxel along `axis`, where the file leaves no doubt about it.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::sidecars;
 use crate::format::output::{folder_of, is_stream, target_of};
 use crate::format::parts_of;
 use crate::problem::refuse;
@@ -54,7 +55,9 @@ pub(super) struct Inputs(HashSet<FileId>);
 
 impl Inputs {
     pub(super) fn new<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Self {
-        let files = paths.into_iter().flat_map(|path| parts_of(path.as_ref()));
+        let files = paths.into_iter().flat_map(|path| {
+            parts_of(path.as_ref()).into_iter().chain(sidecars::beside(path.as_ref())).collect::<Vec<_>>()
+        });
         Self(files.filter_map(|file| identity(&file)).collect())
     }
 

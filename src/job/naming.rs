@@ -13,7 +13,7 @@ const MOST_COLOURS: usize = 4;
 pub(super) fn default_layout(shape: &[usize], three_axes: bool, reference: Option<&Info>) -> Result<Layout> {
     let text = shape_text(shape);
     if let Some(reference) = reference.filter(|reference| reference.kind == Kind::Volume) {
-        let [k, j, i] = reference.lengths();
+        let [i, j, k] = reference.volume_lengths();
         check_order(shape, [i, j, k])?;
         if shape.len() == 4 && (k > 1 || shape[3] == 1) {
             return Ok(Layout::of("CDHW"));

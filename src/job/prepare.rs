@@ -20,7 +20,7 @@ use crate::format::{Capabilities, Data, Palettes, Source};
 use crate::image::{Info, Kind, flipped_sides};
 use crate::kernel::{Kept, Missing, has_non_finite};
 use crate::pipeline::Pipeline;
-use crate::plan::{Grid, Method, Mode};
+use crate::plan::{Method, Mode};
 use crate::survey::{Census, Judgement, Subject, Values, Verdict, count_values, judge};
 
 /// Opens the input anew, that many times smaller.
@@ -116,8 +116,7 @@ impl<'a> Preparation<'a> {
         {
             // The last reduced sample may stand for fewer pixels, and a flip puts it first.
             let padding = if is_flipped { input * reduction - grid.input } else { 0 };
-            let offset = (grid.offset + 0.5 + padding as f64) / reduction as f64 - 0.5;
-            *grid = Grid::fixed(input, grid.output, grid.step / reduction as f64, offset)?;
+            *grid = grid.reduced(input, reduction, padding);
         }
         Ok(())
     }

@@ -107,7 +107,7 @@ impl Remark {
         Message(match self {
             Self::Turned(orientation) => format!("turned upright from EXIF orientation {orientation}"),
             Self::Reduced(factor) => format!("decoded at 1/{factor}"),
-            Self::Filled { count, value } => format!("{count} voxels outside the input filled with {value}"),
+            Self::Filled { count, value } => format!("{count} positions outside the input filled with {value}"),
             Self::LostLabels(labels) => lost_labels(labels),
             Self::Undecided => "cannot tell if it is a label map, so it was blended \
                 (for labels use `mode=label`; for pixel art and codes, `mode=nearest`)"

@@ -6,12 +6,13 @@ use anyhow::{Context, Result};
 
 use super::budget::Budget;
 use super::error::Error;
-use super::guard::Inputs;
+use super::guard::{Inputs, Place};
 use super::neighbours::Neighbours;
 use super::opening::{Opener, open_reference};
 use super::prepare::{Appeal, Preparation, Prepared, Reopen};
 use super::report::{Remark, Report, Status};
 use super::runner::Job;
+use super::sidecars::{self, Sidecar};
 use super::writing::{Destination, output_format};
 use super::{preview, resume};
 use crate::format::output::{Output, folder_of};
@@ -92,12 +93,16 @@ impl Task<'_> {
         let mut report =
             Report::new(original, destination.info.clone(), prepared.steps.operation.clone(), spec.dry_run);
         report.remarks.clone_from(&prepared.steps.remarks);
+        let sidecars = self.rewritten_sidecars(&report)?;
         // Asked first, so that an output which another run finishes meanwhile is not replaced unseen.
         let replace = self.may_replace();
         if self.is_done(&destination)? {
             report.status = Status::Skipped;
         } else if !spec.dry_run {
-            let (outputs, remarks) = self.write(prepared, &destination, was_compressed)?;
+            let (mut outputs, remarks) = self.write(prepared, &destination, was_compressed)?;
+            for (sidecar, rewritten) in sidecars {
+                outputs.push(sidecar.write(rewritten, &self.job.canceller)?);
+            }
             Output::commit_all(outputs, replace, &self.job.canceller)?;
             report.remarks.extend(remarks);
         }
@@ -112,14 +117,44 @@ impl Task<'_> {
         self.format.map_or_else(|| vec![self.output.to_owned()], |format| format.files(self.output))
     }
 
-    /// `skip_existing` may replace the lone half of a pair, and decides about whole outputs itself.
+    /// Those that get a file of their own, and those that the output shares with the input, as
+    /// `scan.nii` and `scan.nii.gz` do.
+    fn sidecars(&self) -> (Vec<Sidecar>, Vec<Sidecar>) {
+        let all =
+            if self.input == self.output { Vec::new() } else { sidecars::carried(self.input, self.output) };
+        all.into_iter().partition(|sidecar| Place::of(&sidecar.from) != Place::of(&sidecar.to))
+    }
+
+    /// The sidecars to write, each with its new content if that changes.
+    fn rewritten_sidecars(&self, report: &Report) -> Result<Vec<(Sidecar, Option<Vec<u8>>)>> {
+        let (own, shared) = self.sidecars();
+        for sidecar in shared {
+            if sidecar.rewritten(&report.input, &report.output)?.is_some() {
+                refuse!(Exists: "the output would share {} with the input, and it is wrong for the new grid", quoted(&sidecar.from);
+                    "give the output another name, or another folder");
+            }
+        }
+        own.into_iter()
+            .map(|sidecar| sidecar.rewritten(&report.input, &report.output).map(|content| (sidecar, content)))
+            .collect()
+    }
+
+    fn all_files(&self) -> Vec<PathBuf> {
+        self.output_files()
+            .into_iter()
+            .chain(self.sidecars().0.into_iter().map(|sidecar| sidecar.to))
+            .collect()
+    }
+
+    /// `skip_existing` may replace what a stopped run left of an output's files, and decides about
+    /// whole outputs itself.
     fn may_replace(&self) -> bool {
         self.job.spec.force
-            || self.job.spec.skip_existing && self.output_files().iter().any(|file| file.exists())
+            || self.job.spec.skip_existing && self.all_files().iter().any(|file| file.exists())
     }
 
     pub(super) fn check_outputs(&self) -> Result<()> {
-        let mut files = self.output_files();
+        let mut files = self.all_files();
         files.extend(self.job.spec.preview.clone());
         self.inputs.check(&files, self.may_replace())
     }
@@ -130,7 +165,12 @@ impl Task<'_> {
         if !spec.skip_existing || !self.output_files().iter().all(|file| file.is_file()) {
             return Ok(false);
         }
-        match resume::flaw(destination, self.input, self.is_alone()) {
+        let lacks = self
+            .all_files()
+            .into_iter()
+            .find(|file| !file.is_file())
+            .map(|file| format!("it lacks {}", quoted(&file)));
+        match lacks.or_else(|| resume::flaw(destination, self.input, self.is_alone())) {
             Some(flaw) if !spec.force => {
                 refuse!(Exists: "{} exists, but is not done: {flaw}", quoted(self.output); "add `force` to redo just such outputs")
             }

@@ -43,11 +43,14 @@ fn read_through(destination: &Destination, alone: bool) -> Result<Info> {
     Ok(info)
 }
 
-/// What a file gives back of the image that was written to it: not always the names of its axes.
+/// What a file gives back of the image that was written to it: not always the names of its axes,
+/// nor an alpha channel that is opaque everywhere.
 fn outline(info: &Info) -> (Vec<usize>, DType) {
-    let lengths = info.shape().into_iter().filter(|&length| length != 1 || info.kind == Kind::Tensor);
-    (
-        lengths.collect(),
-        if info.dtype == DType::Bool && info.kind != Kind::Tensor { DType::U8 } else { info.dtype },
-    )
+    let mut shape = info.shape();
+    if info.kind == Kind::Tensor {
+        return (shape, info.dtype);
+    }
+    shape.last_mut().into_iter().for_each(|channels| *channels -= usize::from(info.colour.has_alpha));
+    shape.retain(|&length| length != 1);
+    (shape, if info.dtype == DType::Bool { DType::U8 } else { info.dtype })
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::target::Target;
 use crate::format::{Capabilities, Encoding, Format};
-use crate::image::{Info, Kind, Layout};
+use crate::image::{Info, Kind, Layout, Orientation};
 use crate::plan::{Coords, Device, Method, Mode};
 use crate::problem::refuse;
 use crate::sample::DType;
@@ -42,7 +42,7 @@ pub enum Subsampling {
 }
 
 /// A job's settings. Each has the name and the meaning of one of the command's flags, and one that
-/// cannot apply to a file is an error. Start from [`Spec::to`] or `Spec::default()`, since later
+/// cannot apply to a file is an error. A call ignores those that its command does not have. Start from [`Spec::to`] or `Spec::default()`, since later
 /// versions may add fields.
 #[derive(Clone, Debug)]
 pub struct Spec {
@@ -50,6 +50,10 @@ pub struct Spec {
     pub target: Target,
     /// With a size: keep the proportions, and crop what sticks out.
     pub cover: bool,
+    /// Flip and permute a volume's axes into this orientation first. Sizes then name the new axes.
+    pub orient: Option<Orientation>,
+    /// After the resize, crop or pad each axis about its centre to these lengths.
+    pub canvas: Option<Vec<usize>>,
     /// How an output sample is made. `Auto` is `Label` for a label map.
     pub mode: Mode,
     /// The number of axes that must be resized, as the names `bilinear` and `tricubic` insist.
@@ -120,6 +124,8 @@ impl Spec {
         Self {
             target,
             cover: false,
+            orient: None,
+            canvas: None,
             mode: Mode::Auto,
             mode_axes: None,
             antialias: false,
@@ -156,8 +162,12 @@ impl Spec {
             matches!(self.target, Target::Size(_) | Target::Sides { width: Some(_), height: Some(_) });
         if self.cover && !has_size {
             refuse!(Settings: "`cover` crops to a size, and none is given"; "add `size=HxW`, or leave out `cover`");
-        } else if self.coords.is_some() && (self.cover || matches!(self.target, Target::Spacing { .. })) {
-            refuse!(Settings: "`cover` and `spacing` centre the output themselves"; "leave out `coords` and `align_corners`");
+        } else if self.coords.is_some() && self.cover {
+            refuse!(Settings: "`cover` centres the output itself"; "leave out `coords` and `align_corners`");
+        } else if self.coords == Some(Coords::AlignCorners) && matches!(self.target, Target::Spacing { .. }) {
+            refuse!(Settings: "an exact `spacing` cannot meet both corners"; "use `coords=asymmetric` to keep the first voxel in place");
+        } else if self.fill.is_some() && self.canvas.is_none() && self.target.reference().is_none() {
+            refuse!(Settings: "`fill` applies to `like` and `canvas`"; "leave it out");
         } else if self.antialias && !self.mode.accepts_antialias() {
             refuse!(Settings: "`antialias` does not apply to `mode={}`", self.mode; "leave it out, or choose linear, cubic or lanczos");
         } else if self.skip_nan && self.mode.method() != Method::Blend {
@@ -174,6 +184,11 @@ impl Spec {
         let is_span = |range: Range| !matches!(range, Range::Between([low, high]) if !(low < high && (high - low).is_normal()));
         let rules = [
             (self.target.has_sound_numbers(), "the target", "one to three finite numbers above 0"),
+            (
+                self.canvas.as_ref().is_none_or(|size| Target::Size(size.clone()).has_sound_numbers()),
+                "`canvas`",
+                "one to three lengths",
+            ),
             (self.range.is_none_or(is_span), "`range`", "two finite numbers, the lower first"),
             (self.clamp.is_none_or(|[low, high]| low <= high), "`clamp`", "two numbers, the lower first"),
             (
@@ -224,6 +239,7 @@ impl Spec {
     /// Whether the settings, or the `reference`, speak of three axes.
     pub(super) fn names_three_axes(&self, reference: Option<&Info>) -> bool {
         self.target.numbers() == 3
+            || self.canvas.as_ref().is_some_and(|size| size.len() == 3)
             || self.mode_axes == Some(3)
             || reference.is_some_and(|reference| reference.spatial().len() == 3)
     }

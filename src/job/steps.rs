@@ -22,7 +22,7 @@ pub(super) struct Steps {
     pub operator: Operator,
     pub samples: Samples,
     pub conversion: Conversion,
-    /// The stored sample of positions outside the input.
+    /// The stored pixel of positions outside the input.
     pub fill: Vec<u8>,
     /// The result, still of the input's kind.
     pub output: Info,
@@ -46,7 +46,7 @@ impl Steps {
         if mode != spec.mode && spec.device == Device::Gpu {
             refuse!(Device: "it is a label map, and the GPU does not do label mode"; "leave out `device=gpu`, or use `mode=nearest-exact`");
         }
-        let blends = mode.method() == Method::Blend && !geometry.changes_nothing();
+        let blends = mode.method() == Method::Blend && !geometry.only_moves();
         let recolouring = Recolour::needed(spec, input, holds, blends, is_label_map);
         let (mut filtered, mut output) = (input.clone(), geometry.output.clone());
         for step in &recolouring {
@@ -74,7 +74,7 @@ impl Steps {
                 || mode == Mode::Auto && geometry.grids.iter().any(|grid| grid.step > 1.0),
             verdict: (spec.mode == Mode::Auto).then_some(judgement.verdict),
         };
-        let fill = conversion.fill(fill_value, spec.fill.is_some())?;
+        let fill = conversion.fill(&mut output, fill_value, spec.fill.is_some())?;
         Ok(Self {
             recolouring,
             geometry,

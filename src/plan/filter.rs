@@ -72,7 +72,7 @@ impl Filter {
             Self::Linear => 2,
             Self::Cubic => 4,
             Self::Stretched(taper) => (2.0 * taper.radius() * grid.step.max(1.0)) as usize + 1,
-            Self::Pooled => grid.input / grid.output + 2,
+            Self::Pooled => grid.input / grid.before_canvas().output + 2,
             Self::Overlap => grid.step as usize + 2,
             Self::Spline => 2 * spline_radius(precise) as usize,
         };
@@ -82,14 +82,15 @@ impl Filter {
     /// Outputs outside the input are filled in later. Going forward they copy the nearest
     /// sample, so that kernels need not know of them; going `backward` they pass nothing on.
     pub(super) fn table(self, grid: &Grid, precise: bool, backward: bool) -> Result<Table> {
-        let inside = grid.inside();
+        let (inside, resized, shift) = (grid.inside(), &grid.before_canvas(), grid.shift());
         let mut weights = memory::with_capacity(self.most_taps(grid, precise) + 2)?;
         Table::build(grid.input, grid.output, self.most_taps(grid, precise), |output, taps| {
             weights.clear();
+            let sample = (output as i64 + shift).clamp(0, resized.output as i64 - 1) as usize;
             if inside.contains(&output) {
-                self.weights(grid, output, precise, &mut weights);
+                self.weights(resized, sample, precise, &mut weights);
             } else if !backward {
-                Self::Nearest.weights(grid, output, precise, &mut weights);
+                Self::Nearest.weights(resized, sample, precise, &mut weights);
             }
             // Clamping and reflecting send several weights to one sample.
             if !weights.is_sorted_by_key(|&(index, _)| index) {

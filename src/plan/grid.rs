@@ -37,7 +37,9 @@ pub(crate) struct Grid {
     pub step: f64,
     pub offset: f64,
     pub placement: Placement,
-    /// How many outputs at the start, and at the end, lie outside the input and are filled.
+    /// The number of outputs before a canvas cropped or padded them. `offset` is the position of the first of those.
+    resized: usize,
+    /// How many of those at the start, and at the end, lie outside the input and are filled.
     outside: [usize; 2],
 }
 
@@ -49,6 +51,7 @@ impl Grid {
             step: 1.0,
             offset: 0.0,
             placement: Placement::HalfPixel,
+            resized: length,
             outside: [0; 2],
         }
     }
@@ -61,7 +64,15 @@ impl Grid {
         if input.max(output) > LONGEST_AXIS {
             return Err(Error::AxisTooLong(input.max(output)));
         }
-        Ok(Self { input, output, step, offset, placement: Placement::Fixed, outside: [0; 2] })
+        Ok(Self {
+            input,
+            output,
+            step,
+            offset,
+            placement: Placement::Fixed,
+            resized: output,
+            outside: [0; 2],
+        })
     }
 
     /// A grid whose first sample starts where the input's does.
@@ -91,11 +102,38 @@ impl Grid {
     }
 
     pub(crate) fn is_identity(&self) -> bool {
-        self.input == self.output && self.step == 1.0 && self.offset == 0.0
+        [self.resized, self.output] == [self.input; 2] && self.step == 1.0 && self.offset == 0.0
     }
 
     pub(crate) fn position(&self, output: usize) -> f64 {
-        self.step * output as f64 + self.offset
+        self.step * (output as i64 + self.shift()) as f64 + self.offset
+    }
+
+    /// The same resize, cropped or padded about its centre to `length`.
+    pub(crate) fn on_canvas(self, length: usize) -> Result<Self> {
+        if length > LONGEST_AXIS {
+            Err(Error::AxisTooLong(length))
+        } else {
+            Ok(Self { output: length, ..self })
+        }
+    }
+
+    pub(crate) fn before_canvas(self) -> Self {
+        Self { output: self.resized, ..self }
+    }
+
+    /// Which sample of the resize the first output is. As in torchvision's `center_crop`, half of an
+    /// odd excess is rounded to even, and half of an odd lack is rounded down.
+    pub(crate) fn shift(&self) -> i64 {
+        let excess = self.resized as i64 - self.output as i64;
+        if excess > 0 { (excess as f64 / 2.0).round_ties_even() as i64 } else { excess / 2 }
+    }
+
+    /// The same outputs, from an input of `length` that was decoded `by` times smaller, after `padding`
+    /// samples were put in front of it.
+    pub(crate) fn reduced(self, length: usize, by: usize, padding: usize) -> Self {
+        let offset = (self.offset + 0.5 + padding as f64) / by as f64 - 0.5;
+        Self { input: length, step: self.step / by as f64, offset, placement: Placement::Fixed, ..self }
     }
 
     /// Marks the outputs whose centres lie outside the input, which ends half a sample past its outer
@@ -121,7 +159,8 @@ impl Grid {
 
     /// The outputs that are made from the input.
     pub(crate) fn inside(&self) -> Range<usize> {
-        self.outside[0]..self.output - self.outside[1]
+        let on_canvas = |sample: usize| (sample as i64 - self.shift()).clamp(0, self.output as i64) as usize;
+        on_canvas(self.outside[0])..on_canvas(self.resized - self.outside[1])
     }
 }
 
@@ -194,6 +233,13 @@ mod tests {
         // 22 samples, back from 4 that are five times as large: one sticks out on each side.
         assert_eq!(inside(4, 22, 0.2, -0.6), 0..22);
         assert!(inside(4, 6, 1.0, 50.0).is_empty());
+    }
+
+    #[test]
+    fn a_canvas_has_the_offsets_of_torchvisions_center_crop() {
+        let on = |length: usize| Grid::identity(10).on_canvas(length).unwrap();
+        assert_eq!([9, 7, 5, 10, 11, 13].map(|length| on(length).shift()), [0, 2, 2, 0, 0, -1]);
+        assert_eq!([on(7).inside(), on(13).inside()], [0..7, 1..11]);
     }
 
     #[test]

@@ -116,9 +116,9 @@ impl Axis {
         };
         if !in_world && matches!(mode, Mode::Linear | Mode::Cubic | Mode::Lanczos) {
             let stretched = matches!(filter, Filter::Stretched(_));
-            let unchanged = grid.input == grid.output && grid.placement != Placement::Fixed;
+            let unchanged = grid.input == grid.before_canvas().output && grid.placement != Placement::Fixed;
             if unchanged && (stretched || filter == Filter::Linear) {
-                grid = Grid::identity(grid.input);
+                (grid.step, grid.offset) = (1.0, 0.0);
             } else if stretched && grid.placement == Placement::AlignCorners {
                 grid.offset = (grid.step - 1.0) / 2.0;
             }

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::runs::{Key, key, runs};
 use super::subject::Subject;
-use super::tally::{Bounds, Shade, Tally};
+use super::tally::{Bounds, Shade, Tally, white};
 use crate::memory::Buffer;
 
 /// Bounds the memory for data of very many labels, which is judged by those met first.
@@ -32,6 +32,8 @@ struct Borders {
     bent: usize,
     /// Of the difference across each, of the level after it, and of that level's square.
     sums: [f64; 3],
+    /// Of the distance in colour across each. Only pictures and colours need it.
+    distance: f64,
 }
 
 /// A run that has been tallied.
@@ -132,6 +134,9 @@ impl<'a> Evidence<'a> {
                 self.add_border(second_last, last, at);
                 let is_bent = is_picture && above(columns.start - 1) == above(columns.start);
                 self.borders.bent += usize::from(is_bent);
+                if is_picture {
+                    self.borders.distance += self.tallies[last.tally].shade.distance(&self.tallies[at].shade);
+                }
             }
             (second_last, last) = (last, Some(Run { tally: at, len }));
             self.runs += 1;
@@ -260,6 +265,12 @@ impl Evidence<'_> {
     pub(super) fn contrast(&self) -> f64 {
         let [difference, mean, square] = self.borders.sums.map(|sum| sum / self.borders.count as f64);
         difference / (square - mean * mean).sqrt()
+    }
+
+    /// The mean distance in colour across a border, as a share of white. None if there are only greys.
+    pub(super) fn colour_step(&self) -> Option<f64> {
+        let has_colour = self.tallies.iter().any(|tally| !tally.shade.is_grey());
+        has_colour.then(|| self.borders.distance / self.borders.count as f64 / white(&self.subject))
     }
 
     /// A typical value's bounding box, as a share of the box around all but the commonest value.

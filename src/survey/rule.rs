@@ -62,6 +62,8 @@ const NEARLY_EMPTY: f64 = 0.9;
 /// The brightness of paper, and of the light greys that charts are drawn on.
 const LIGHT: f64 = 0.8;
 
+/// The colours of a mask are 0.37 or more of white apart at a border, and those of a posterised photo 0.15 to 0.3.
+const SMALL_STEP: f64 = 1.0 / 3.0;
 /// Unrelated neighbours differ by 1.13 standard deviations on average.
 const CLOSE: f64 = 0.85;
 /// The bounding boxes of regions cover the whole up to 3 times over, and those of contours 8 or more.
@@ -168,6 +170,14 @@ fn is_flat_picture(evidence: &Evidence) -> bool {
         && (may_be_blocky || !is_blocky)
         && !is_grainy(evidence)
         && !looks_drawn(evidence)
+        && !is_posterised(evidence)
+}
+
+/// A soft photo that is cut to a few colours has wide regions too, but each is much like the next.
+/// Masks that spell numbers in their colours have small steps as well, and lie on black.
+fn is_posterised(evidence: &Evidence) -> bool {
+    let has_small_steps = evidence.colour_step().is_some_and(|step| step < SMALL_STEP);
+    evidence.tallies.len() > 3 && has_small_steps && evidence.ground() != [0.0; 3]
 }
 
 /// Whether the values are small numbers, as classes and instances are given.

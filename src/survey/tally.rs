@@ -72,6 +72,12 @@ impl Shade {
         [0, 1, 2].map(|channel| shown(self.0[channel] / white(subject)))
     }
 
+    /// The largest difference in red, green or blue.
+    #[inline]
+    pub(super) fn distance(&self, other: &Self) -> f64 {
+        (0..3).map(|channel| (self.0[channel] - other.0[channel]).abs()).fold(0.0, f64::max)
+    }
+
     /// Whether a blend of the two others could have given it.
     #[inline]
     pub(super) fn lies_between(&self, before: &Self, after: &Self) -> bool {
@@ -82,7 +88,7 @@ impl Shade {
 }
 
 /// The value of white, and of full opacity. Whole numbers in other types are mostly 8-bit ones.
-fn white(subject: &Subject) -> f64 {
+pub(super) fn white(subject: &Subject) -> f64 {
     match subject.dtype {
         DType::U16 if subject.palette.is_none() => u16::MAX.into(),
         _ => u8::MAX.into(),

@@ -69,6 +69,11 @@ fn pictures_match_pillow_in_every_lossless_format_that_holds_them() {
 }
 
 #[test]
+fn a_canvas_is_torchvisions_center_crop_of_the_resize() {
+    cases("canvases").iter().for_each(|case| drop(check(case, "out.png")));
+}
+
+#[test]
 fn stacks_and_maps_match_pytorch_channel_by_channel_in_every_dialect() {
     for case in cases("stacks") {
         ["out.npy", "out.tif", "out.ome.tif"].iter().for_each(|output| drop(check(&case, output)));
@@ -77,8 +82,9 @@ fn stacks_and_maps_match_pytorch_channel_by_channel_in_every_dialect() {
 
 #[test]
 fn voxels_match_scipy_and_lie_where_they_were_sampled() {
+    let cases = [cases("volumes"), cases("frames")].concat();
     for (case, output) in
-        cases("volumes").iter().zip(["out.nii.gz", "out.nii", "out.hdr", "OUT.IMG.GZ"].into_iter().cycle())
+        cases.iter().zip(["out.nii.gz", "out.nii", "out.hdr", "OUT.IMG.GZ"].into_iter().cycle())
     {
         let info = check(case, output).json(&format!("info {output}"));
         for form in ["qform", "sform"] {

@@ -9,6 +9,7 @@ mod harness;
 mod missing;
 mod pictures;
 mod safety;
+mod sidecars;
 mod stacks;
 mod tensors;
 mod tiff_pixels;

@@ -96,6 +96,17 @@ fn a_palette_gives_indices_only_for_a_label_map() {
 }
 
 #[test]
+fn a_chosen_fill_is_opaque_and_on_a_palette_it_is_an_index() {
+    let folder = Folder::new();
+    let corner = |input: &str, flags: &str| {
+        folder.ok(&format!("resize @pictures/{input}.png mask.png --canvas 220 --force {flags}"));
+        folder.samples("mask.png").values.into_iter().step_by(220 * 220).collect::<Vec<_>>()
+    };
+    assert_eq!([corner("rgba", ""), corner("rgba", "--fill 114")], [[0.0; 4], [114.0, 114.0, 114.0, 255.0]]);
+    assert_eq!(corner("mask_palette", "--fill 255"), [255.0]);
+}
+
+#[test]
 fn jpeg_takes_a_background_and_eight_bits() {
     let folder = Folder::new();
     for (input, flags, corner) in [

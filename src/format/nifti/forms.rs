@@ -14,13 +14,10 @@ const SPACE_UNITS: u32 = 0o7;
 const UNITS: [(&str, nifti::Unit); 3] =
     [("m", nifti::Unit::Meter), ("mm", nifti::Unit::Mm), ("um", nifti::Unit::Micron)];
 
-/// With the affine that nibabel uses: the sform, else the qform, else one centred on the volume.
 pub(super) fn space_of(header: &Arc<Header>) -> Space {
-    let centred = || header.around(header.lengths().map(|length| (length as f64 - 1.0) / 2.0));
-    let affine = header.sform().or(header.qform()).unwrap_or_else(centred);
     let code = header.xyzt_units as u32 & SPACE_UNITS;
     let unit = UNITS.iter().find(|unit| unit.1 as u32 == code).map_or("mm", |unit| unit.0);
-    Space::placed(Frame::Anatomical, affine, Some(Unit::named(unit)))
+    Space::placed(Frame::Anatomical, header.affine(), Some(Unit::named(unit)))
         .with_voxel_size(from_fn(|axis| Some(header.pixdim[axis + 1])))
         .with_native::<Header>(header.clone())
 }
@@ -54,6 +51,31 @@ impl Header {
 
     pub(super) fn sform(&self) -> Option<Affine> {
         (self.sform_code > 0.0).then_some(Affine(self.srow))
+    }
+
+    /// The one that nibabel uses: the sform, else the qform, else one centred on the volume.
+    fn affine(&self) -> Affine {
+        let centred = || self.around(self.lengths().map(|length| (length as f64 - 1.0) / 2.0));
+        self.sform().or(self.qform()).unwrap_or_else(centred)
+    }
+
+    /// Sets the qform's numbers but for the voxel size. The columns of `affine` are at right angles.
+    fn set_quaternion(&mut self, affine: Affine) {
+        self.pixdim[0] = affine.determinant().signum();
+        let lengths = [affine.step(0), affine.step(1), affine.step(2) * self.pixdim[0]];
+        let Affine(r) = affine * Affine::diagonal(lengths.map(f64::recip), [0.0; 3]);
+        // Row n is the quaternion (a, b, c, d) times four times its part n. The largest is the most exact.
+        let multiples = [
+            [1.0 + r[0][0] + r[1][1] + r[2][2], r[2][1] - r[1][2], r[0][2] - r[2][0], r[1][0] - r[0][1]],
+            [r[2][1] - r[1][2], 1.0 + r[0][0] - r[1][1] - r[2][2], r[0][1] + r[1][0], r[0][2] + r[2][0]],
+            [r[0][2] - r[2][0], r[0][1] + r[1][0], 1.0 - r[0][0] + r[1][1] - r[2][2], r[1][2] + r[2][1]],
+            [r[1][0] - r[0][1], r[0][2] + r[2][0], r[1][2] + r[2][1], 1.0 - r[0][0] - r[1][1] + r[2][2]],
+        ];
+        let largest =
+            multiples[(0..4).max_by(|&m, &n| multiples[m][m].total_cmp(&multiples[n][n])).unwrap_or(0)];
+        // The header leaves out a, which is therefore not negative.
+        let norm = largest.iter().map(|part| part * part).sum::<f64>().sqrt().copysign(largest[0]);
+        (self.quatern, self.qoffset) = (from_fn(|n| largest[n + 1] / norm), affine.column(3));
     }
 
     /// Analyze's convention: x runs backwards, and `origin` is a voxel.
@@ -99,14 +121,18 @@ impl Header {
         if map == Affine::IDENTITY {
             return moved;
         }
-        if let Some(qform) = self.qform() {
-            moved.qoffset = (qform * map).column(3);
+        let (sizes, order) = (self.voxel_size(), [0, 1, 2].map(|axis| map.main_direction(axis)));
+        for axis in (0..3).filter(|&axis| map.column(axis) != Affine::IDENTITY.column(axis)) {
+            moved.pixdim[axis + 1] = sizes[order[axis]] * map.step(axis);
         }
+        let is_turned = (0..3).any(|axis| order[axis] != axis || map.0[axis][axis] < 0.0);
         moved.srow = (Affine(self.srow) * map).0;
-        for (axis, size) in
-            self.voxel_size().into_iter().enumerate().filter(|&(axis, _)| map.step(axis) != 1.0)
-        {
-            moved.pixdim[axis + 1] = size * map.step(axis);
+        match self.qform() {
+            Some(qform) if is_turned => moved.set_quaternion(qform * map),
+            Some(qform) => moved.qoffset = (qform * map).column(3),
+            // Without a form, readers would take the turned volume to lie as the old one did.
+            None if is_turned && self.sform().is_none() => moved.set_sform(self.affine() * map),
+            None => {}
         }
         moved
     }
@@ -124,7 +150,13 @@ impl Header {
             header.pixdim[axis + 1] = size.map_or(1.0, |size| size * factor);
         }
         if space.frame() == Frame::Anatomical {
-            header.set_sform(space.affine().scaled(factor));
+            let (affine, code) = (space.affine().scaled(factor), f64::from(XForm::ScannerAnat as u8));
+            (header.srow, header.sform_code) = (affine.0, code);
+            if affine.has_right_angles() {
+                header.pixdim[1..4].copy_from_slice(&[0, 1, 2].map(|axis| affine.step(axis)));
+                header.set_quaternion(affine);
+                header.qform_code = code;
+            }
         }
         header
     }

@@ -35,7 +35,9 @@ impl Partners {
 
     pub(super) fn of(&self, relative: &Path) -> Result<&Path> {
         let stem = Format::stem(relative);
-        match self.by_stem.get(&stem).map_or(&[][..], Vec::as_slice) {
+        let found =
+            [stem.clone()].into_iter().chain(nnunet_partner(&stem)).find_map(|stem| self.by_stem.get(&stem));
+        match found.map_or(&[][..], Vec::as_slice) {
             [only] => Ok(only),
             [] => {
                 refuse!("it has no partner {} with any known extension", quoted(&self.folder.join(stem)); "give each input a reference of the same relative path and stem")
@@ -45,4 +47,14 @@ impl Partners {
             }
         }
     }
+}
+
+/// nnU-Net calls a mask `case`, and its images `case_0000`, `case_0001` and so on. A mask's partner
+/// is its first image, and an image's is its mask. A case's own name may end in four digits too.
+fn nnunet_partner(stem: &Path) -> impl Iterator<Item = PathBuf> {
+    let mut image = stem.as_os_str().to_owned();
+    image.push("_0000");
+    let is_channel = |digits: &str| digits.len() == 4 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let mask = stem.to_str().and_then(|stem| stem.rsplit_once('_')).filter(|(_, digits)| is_channel(digits));
+    [image.into()].into_iter().chain(mask.map(|(case, _)| case.into()))
 }

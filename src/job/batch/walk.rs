@@ -7,6 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::format::{Format, is_foreign, parts_of};
 use crate::job::guard::identity;
+use crate::job::sidecars;
 use crate::problem::problem;
 
 pub(super) struct Found {
@@ -62,6 +63,8 @@ impl Walk {
             *self.passed_over.entry("hidden".to_owned()).or_default() += 1;
         } else if is_file && Format::of(path).is_some() {
             self.found.push(Found::new(path, entry.depth()));
+        } else if is_file && sidecars::has_scan(path) {
+            // It goes along with that scan.
         } else if is_file && is_foreign(path) {
             let error = problem!("it is a picture or a scan of a format that upsamp does not read"; "convert it to {} first", Format::names(|_| true));
             self.failures.push((path.to_owned(), error));
