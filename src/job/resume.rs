@@ -46,11 +46,11 @@ fn read_through(destination: &Destination, alone: bool) -> Result<Info> {
 /// What a file gives back of the image that was written to it: not always the names of its axes,
 /// nor an alpha channel that is opaque everywhere.
 fn outline(info: &Info) -> (Vec<usize>, DType) {
-    let mut shape = info.shape();
-    if info.kind == Kind::Tensor {
-        return (shape, info.dtype);
-    }
-    shape.last_mut().into_iter().for_each(|channels| *channels -= usize::from(info.colour.has_alpha));
-    shape.retain(|&length| length != 1);
+    let ([depth, height, width], colours) = (info.lengths(), info.channels() - usize::from(info.colour.has_alpha));
+    let shape = match info.kind {
+        Kind::Tensor => return (info.shape(), info.dtype),
+        Kind::Picture => vec![info.planes() * depth, height, width, colours],
+        Kind::Volume => vec![info.planes() * colours, depth, height, width],
+    };
     (shape, if info.dtype == DType::Bool { DType::U8 } else { info.dtype })
 }
