@@ -1,4 +1,4 @@
-//! One deflate stream from bands that are compressed independently, for PNG and gzip.
+//! One deflate stream from bands that are compressed independently, for gzip and zlib.
 //!
 //! Each band ends on a byte boundary with a block that is not final, so bands join as they are.
 
@@ -12,8 +12,10 @@ use super::{Band, Encoding, Pump, Sink};
 use crate::memory::Buffer;
 
 /// An empty block that is marked final.
-pub(super) const LAST_BLOCK: [u8; 2] = [0x03, 0x00];
+const LAST_BLOCK: [u8; 2] = [0x03, 0x00];
 pub(super) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// Deflate with a window of 32 KiB, and no dictionary.
+pub(super) const ZLIB_START: [u8; 2] = [0x78, 0x01];
 
 pub(super) fn deflate(
     from: &[u8],
@@ -66,6 +68,37 @@ pub(super) fn write_gzip(
     Ok(sink.write_all(
         &[&LAST_BLOCK[..], &checksum.finalize().to_le_bytes(), &(len as u32).to_le_bytes()].concat(),
     )?)
+}
+
+/// Writes the pump's samples as one zlib stream, and returns its length.
+pub(super) fn write_zlib(pump: &mut dyn Pump, encoding: Encoding, sink: Sink) -> Result<u64> {
+    let encode = |band: &mut Band| {
+        band.checksum = simd_adler32::adler32(&&band.samples[..]);
+        deflate(&band.samples, &mut band.encoded, &mut band.deflater, encoding)
+    };
+    let (start, mut adler) = (sink.stream_position()?, 1);
+    sink.write_all(&ZLIB_START)?;
+    pump.pump(1, &encode, &mut |band| {
+        adler = join_adler(adler, band.checksum, band.samples.len());
+        Ok(sink.write_all(&band.encoded)?)
+    })?;
+    sink.write_all(&zlib_end(adler))?;
+    Ok(sink.stream_position()? - start)
+}
+
+/// What follows the last band of a zlib stream whose content has this Adler-32.
+pub(super) fn zlib_end(adler: u32) -> Vec<u8> {
+    [&LAST_BLOCK[..], &adler.to_be_bytes()].concat()
+}
+
+/// The Adler-32 of two pieces, from that of each.
+pub(super) fn join_adler(first: u32, second: u32, second_len: usize) -> u32 {
+    const MODULUS: u64 = 65_521;
+    let [first, second] = [first, second].map(u64::from);
+    let gained = (first & 0xffff) + MODULUS - 1;
+    let low = (gained + (second & 0xffff)) % MODULUS;
+    let high = ((first >> 16) + (second >> 16) + second_len as u64 % MODULUS * gained) % MODULUS;
+    (high << 16 | low) as u32
 }
 
 /// Reads gzip members one after another. Padding after the last is ignored, as gzip does.

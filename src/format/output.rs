@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tempfile::TempPath;
 
 use super::input::{descriptor, spool_file};
+use super::pump::Writable;
 use crate::cancel::Canceller;
 use crate::text::quoted;
 
@@ -142,6 +143,12 @@ fn create_like(name: &Path, replaced: &Metadata) -> io::Result<File> {
 #[cfg(not(unix))]
 fn create_like(name: &Path, _: &Metadata) -> io::Result<File> {
     File::create_new(name)
+}
+
+impl Writable for Output {
+    fn path(&self) -> &Path {
+        &self.path
+    }
 }
 
 impl Write for Output {

@@ -2,6 +2,7 @@
 
 use std::io::{Seek, Write};
 use std::ops::Range;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -19,9 +20,17 @@ pub(crate) struct Band {
 }
 
 /// A file that is being written.
-pub(crate) trait Writable: Write + Seek + Send {}
+pub(crate) trait Writable: Write + Seek + Send {
+    /// The name that it will have.
+    fn path(&self) -> &Path;
+}
 
-impl<T: Write + Seek + Send> Writable for T {}
+#[cfg(test)]
+impl Writable for std::io::Cursor<Vec<u8>> {
+    fn path(&self) -> &Path {
+        Path::new("-")
+    }
+}
 
 pub(crate) type Sink<'a> = &'a mut dyn Writable;
 pub(crate) type Encode<'a> = &'a (dyn Fn(&mut Band) -> Result<()> + Sync);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::codec::{Codec, Decoding, Format, Source, without};
 use super::input::Input;
-use super::{jpeg, nifti, npy, png, tiff, webp};
+use super::{jpeg, metaimage, mgh, nifti, npy, nrrd, png, tiff, webp};
 use crate::problem::refuse;
 use crate::text::{one_of, quoted};
 
@@ -22,12 +22,18 @@ static CODECS: &[&dyn Codec] = &[
     &tiff::OME,
     &webp::Webp,
     &npy::Npy,
+    &nrrd::ATTACHED,
+    &nrrd::DETACHED,
+    &metaimage::ATTACHED,
+    &metaimage::DETACHED,
+    &mgh::GZIPPED,
+    &mgh::PLAIN,
 ];
 
 /// The extensions of pictures and scans that upsamp does not read. A batch names them as failures.
 const FOREIGN: &str = "heic heif hif avif jxl gif bmp dib ico tga pcx pbm pgm ppm pnm pam pfm qoi exr dds psd psb xcf \
     jp2 j2k jpf jpx jxr apng dng cr2 cr3 crw nef nrw arw orf rw2 raf pef srw \
-    dcm dicom ima nrrd nhdr mha mhd mgh mgz mnc mif gipl brik par vtk \
+    dcm dicom ima mnc mif gipl brik par vtk \
     czi lif lsm nd2 oib oir ims svs ndpi scn mrxs vsi mrc dm3 dm4 fits fit";
 
 /// Enough for the magic bytes of every format. DICOM's come last, at 128.

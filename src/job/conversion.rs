@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::spec::{Alpha, Range, Spec};
 use crate::format::Capabilities;
-use crate::image::{Info, Meaning, Metadata};
+use crate::image::{Info, Kind, Meaning, Metadata};
 use crate::kernel::{Missing, Srgb, Treatment};
 use crate::plan::Mode;
 use crate::problem::refuse;
@@ -228,6 +228,11 @@ fn implied_dtype(input: &Info, holds: &Capabilities) -> DType {
         from if loses_scaling && from.needs_f64() => DType::F64,
         _ if loses_scaling => DType::F32,
         from @ (DType::Bool | DType::U16) if !holds.dtypes.contains(&from) => DType::U8,
+        // MGH has few types. The values are checked where the new one is narrower.
+        DType::I8 if holds.kind == Kind::Volume && !holds.holds(DType::I8) => DType::I16,
+        from @ (DType::U32 | DType::U64 | DType::I64) if holds.kind == Kind::Volume && !holds.holds(from) => {
+            DType::I32
+        }
         from => from,
     }
 }

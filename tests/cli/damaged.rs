@@ -263,7 +263,15 @@ fn mutated_files_are_resized_or_refused() {
     let rounds = std::env::var("UPSAMP_FUZZ_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     let (seeds, mut random) = (seeds(), Rng::with_seed(1));
     for (seed, whole) in seeds.iter().cycle().take(rounds * seeds.len()) {
-        let targets = if seed.contains(".nii") { [FOR_ALL, FOR_VOLUMES].concat() } else { FOR_ALL.to_vec() };
+        let mut targets =
+            if seed.contains(".nii") { [FOR_ALL, FOR_VOLUMES].concat() } else { FOR_ALL.to_vec() };
+        if [".nrrd", ".mha", ".mgh", ".mgz"].iter().any(|ending| seed.ends_with(ending)) {
+            targets.extend([
+                "--format nrrd --scale 1.5",
+                "--format mha --spacing 2",
+                "--format mgz --scale 2",
+            ]);
+        }
         let mut files: Vec<_> = (0..whole.len()).map(|at| mutant(whole, at, &mut random)).collect();
         random.shuffle(&mut files);
         for (files, flags) in files.chunks(files.len().div_ceil(targets.len())).zip(targets) {

@@ -11,4 +11,5 @@ mod safety;
 mod tensors;
 mod tiff_pixels;
 mod verdicts;
+mod volume_formats;
 mod volumes;

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::codec::{About, Codec};
-use super::{Capabilities, Decoding, Encoding, Input, Pump, Sink, Source, StatedAffine};
+use super::{Capabilities, Decoding, Encoding, Input, Pump, Sink, Source, StatedAffine, mgh};
 use crate::image::Info;
 
 pub(super) struct Nifti {
@@ -48,7 +48,8 @@ impl Codec for Nifti {
     }
 
     fn sniff(&self, input: &Input, start: &[u8]) -> bool {
-        read::recognises(start) || pair::header_beside(&input.path).is_some()
+        // An .mgz file is gzip too.
+        read::recognises(start) && !mgh::recognises(input) || pair::header_beside(&input.path).is_some()
     }
 
     /// Any of the four opens them all, since only the header tells which one a file is.

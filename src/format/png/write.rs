@@ -5,13 +5,12 @@ use fearless_simd::dispatch;
 
 use super::chunks::{SIGNATURE, XMP_START};
 use super::filter::filter;
-use crate::format::deflate::{LAST_BLOCK, deflate};
+use crate::format::deflate::{ZLIB_START, deflate, join_adler, zlib_end};
 use crate::format::pixels::pack_rows;
 use crate::format::stream::swap_bytes;
 use crate::format::{Band, Encoding, Pump, Sink, exif};
 use crate::image::{Info, Space, Unit};
 
-const ZLIB_START: [u8; 2] = [0x78, 0x01];
 const LONGEST_CHUNK: usize = 1 << 30;
 
 pub(super) fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn Pump) -> Result<()> {
@@ -37,7 +36,7 @@ pub(super) fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn 
         adler = join_adler(adler, band.checksum, band.spare.len());
         band.encoded.chunks(LONGEST_CHUNK).try_for_each(|part| write_chunk(sink, b"IDAT", part))
     })?;
-    write_chunk(sink, b"IDAT", &[&LAST_BLOCK[..], &adler.to_be_bytes()].concat())?;
+    write_chunk(sink, b"IDAT", &zlib_end(adler))?;
     write_chunk(sink, b"IEND", &[])
 }
 
@@ -90,14 +89,4 @@ fn write_start(info: &Info, sink: Sink) -> Result<()> {
         write_chunk(sink, b"iTXt", &[XMP_START, &xmp].concat())?;
     }
     info.metadata.png_chunks.iter().try_for_each(|(name, content)| write_chunk(sink, name, content))
-}
-
-/// The Adler-32 of two pieces, from that of each.
-fn join_adler(first: u32, second: u32, second_len: usize) -> u32 {
-    const MODULUS: u64 = 65_521;
-    let [first, second] = [first, second].map(u64::from);
-    let gained = (first & 0xffff) + MODULUS - 1;
-    let low = (gained + (second & 0xffff)) % MODULUS;
-    let high = ((first >> 16) + (second >> 16) + second_len as u64 % MODULUS * gained) % MODULUS;
-    (high << 16 | low) as u32
 }

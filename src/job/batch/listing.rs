@@ -118,9 +118,13 @@ fn entries(found: Vec<Found>, batch: &Batch, format: Option<Format>) -> Result<V
     }
     let mut written: HashMap<Place, &Path> = HashMap::new();
     for Entry { input, output, .. } in &entries {
-        if let Some(other) = written.insert(Place::written_by(output), input) {
-            refuse!(Exists: "{} and {} would both be written to {}", quoted(other), quoted(input), quoted(&std::fs::canonicalize(output).unwrap_or(output.clone()));
-                "name the folder that holds both, or resize them in separate runs with another `suffix` or `out_dir`");
+        // Two headers of different formats may want one name for their data files.
+        for output in &Format::of(output).map_or_else(|| vec![output.clone()], |format| format.files(output))
+        {
+            if let Some(other) = written.insert(Place::written_by(output), input) {
+                refuse!(Exists: "{} and {} would both be written to {}", quoted(other), quoted(input), quoted(&std::fs::canonicalize(output).unwrap_or(output.clone()));
+                    "name the folder that holds both, or resize them in separate runs with another `suffix` or `out_dir`");
+            }
         }
     }
     Ok(entries)

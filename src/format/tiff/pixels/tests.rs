@@ -115,6 +115,12 @@ impl Write for FileStart {
     }
 }
 
+impl crate::format::pump::Writable for FileStart {
+    fn path(&self) -> &std::path::Path {
+        "-".as_ref()
+    }
+}
+
 impl Seek for FileStart {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let SeekFrom::Start(position) = to else { return Err(io::ErrorKind::Unsupported.into()) };

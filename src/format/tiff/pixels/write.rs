@@ -12,7 +12,7 @@ use sirocco::deflate::compress_bound;
 use super::coding::{DEFLATE, UNCOMPRESSED};
 use super::predictor::{Predictor, apply_horizontal};
 use super::shape::{INTERLEAVED, sample_format};
-use crate::format::deflate::{LAST_BLOCK, deflate};
+use crate::format::deflate::{ZLIB_START, deflate, zlib_end};
 use crate::format::ifd::{Entry, directory_bytes, file_start, tag};
 use crate::format::pixels::pack_rows;
 use crate::format::{Band, Encoding, Pump, Sink};
@@ -22,8 +22,6 @@ use crate::sample::DType;
 const STRIP_BYTES: usize = 256 << 10;
 /// The strips start after room for BigTIFF's start, which is the longer kind.
 const FIRST_STRIP_AT: usize = 16;
-/// Deflate with a window of 32 KiB, and no dictionary.
-const ZLIB_START: [u8; 2] = [0x78, 0x01];
 
 #[derive(Clone, Copy)]
 pub(in crate::format::tiff) struct Layout {
@@ -205,8 +203,7 @@ fn write_deflated(
             append(take_fragment(&mut encoded))?;
             checksum.write(&band.samples[bytes]);
             if rows.end.is_multiple_of(strip_rows) || rows.end == layout.height {
-                append(&LAST_BLOCK)?;
-                append(&checksum.finish().to_be_bytes())?;
+                append(&zlib_end(checksum.finish()))?;
             }
             position = strip.end;
         }
