@@ -14,6 +14,8 @@ use crate::text::{literal, shape_text, short};
 
 /// A spacing without a unit that changes a voxel by more than this was meant in another unit.
 const MOST_LIKELY_CHANGE: f64 = 100.0;
+/// No scan is this long. The kernels count the taps of a step, and that count must not overflow.
+const MOST_VOXELS_IN_A_STEP: f64 = 1e7;
 
 pub(super) struct Geometry {
     /// Brings the input's axes into the order and direction of a reference's.
@@ -247,6 +249,9 @@ fn spaced_grid(space: Option<&Space>, axis: Axis, wanted: f64, unit: Option<&Uni
     if unit.is_none() && factor != Some(1.0) && step.max(step.recip()) > MOST_LIKELY_CHANGE {
         refuse!("a spacing without a unit is in millimetres, and its voxels are {} {own_name}", short(size);
             "name the unit: `spacing={wanted}{own_name}` or `spacing={wanted}mm`");
+    }
+    if step > MOST_VOXELS_IN_A_STEP {
+        refuse!("its voxels of {} {own_name} are vanishingly small beside `spacing`", short(size); "check the spacing and the header, or give the size in voxels with `size`");
     }
     // The header's f32 must not turn 0.7 mm to 0.7 mm into a resampling.
     let step = if (step - 1.0).abs() < 2.0 * f64::from(f32::EPSILON) { 1.0 } else { step };

@@ -98,7 +98,7 @@ impl Header {
 
     fn add(&mut self, line: &str) -> Result<()> {
         if line.starts_with('#') {
-            self.comments.push(line.trim_end().to_owned());
+            self.comments.extend(Some(line.trim_end().to_owned()).filter(|comment| comment != "#"));
             return Ok(());
         }
         let field = line.split_once(':').filter(|(_, value)| !value.starts_with('='));

@@ -105,19 +105,15 @@ impl<'a> Regridded<'a> {
         }
     }
 
-    /// The value of a pair on the new grid. An extent keeps its length whatever has been measured,
-    /// so that a header can be written before the voxels, and again after them.
+    /// The value of a pair on the new grid, as far as that has been measured.
     pub(super) fn value(&self, key: &str, old: &str) -> String {
         let [k, j, i] = self.info.lengths();
         let whole = Extent([i, j, k].map(|len| [0, len - 1]));
         match (key, split(key)) {
             (_, Some((number, "Extent"))) => {
-                const EMPTY: &str = "0 -1 0 -1 0 -1";
                 let extents = self.extents.lock().unwrap_or_else(PoisonError::into_inner);
-                let text =
-                    extents[&self.segments[&number]].map_or(EMPTY.to_owned(), |extent| extent.text(" "));
-                let longest = Extent([i, j, k].map(|len| [len; 2])).text(" ").len().max(EMPTY.len());
-                format!("{text:longest$}")
+                extents[&self.segments[&number]]
+                    .map_or("0 -1 0 -1 0 -1".to_owned(), |extent| extent.text(" "))
             }
             ("Segmentation_Extent", _) => whole.text(" "),
             ("Segmentation_ReferenceImageExtentOffset", _) => "0 0 0".to_owned(),
@@ -126,6 +122,12 @@ impl<'a> Regridded<'a> {
             }
             _ => old.to_owned(),
         }
+    }
+
+    /// The most that measuring can add to the length of the pairs of `header`.
+    pub(super) fn growth(&self, header: &Header) -> usize {
+        let extents = header.pairs.iter().filter(|(key, _)| matches!(split(key), Some((_, "Extent"))));
+        extents.count() * Extent(self.info.lengths().map(|len| [len; 2])).text(" ").len()
     }
 
     /// A parameter is `name|value|description`. The geometry is a 4×4 matrix into RAS, and an extent.

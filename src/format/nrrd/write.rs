@@ -17,8 +17,20 @@ use crate::image::{Affine, Axis, Frame, Info, Role, Unit};
 pub(super) fn write(info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {
     let (writer, is_gzipped) = (Writer::new(info)?, compresses(encoding));
     let data_file = sinks.get(1).map(|sink| detached::name_of(sink.path())).transpose()?;
-    let header = || writer.lines(is_gzipped, data_file.as_deref()).join("\n") + "\n";
-    sinks[0].write_all(header().as_bytes())?;
+    let lines = || writer.lines(is_gzipped, data_file.as_deref());
+    // Extents are known only after the voxels. A blank comment keeps room for them until then.
+    let growth: usize =
+        writer.regridded.iter().zip(writer.header()).map(|(segments, old)| segments.growth(old)).sum();
+    let first = lines();
+    let first_len: usize = first.iter().map(String::len).sum();
+    let header = |mut lines: Vec<String>| {
+        if growth > 0 {
+            let room = first_len + growth - lines.iter().map(String::len).sum::<usize>();
+            lines.insert(lines.len() - 1, format!("#{}", " ".repeat(room)));
+        }
+        lines.join("\n") + "\n"
+    };
+    sinks[0].write_all(header(first).as_bytes())?;
     let measure = |band: &mut Band| writer.regridded.iter().for_each(|segments| segments.measure(band));
     let mut pump = InFileOrder { pump: &mut Tapped { pump, tap: &measure }, info, listed: &writer.axes };
     let voxels = &mut *sinks[usize::from(data_file.is_some())];
@@ -27,9 +39,9 @@ pub(super) fn write(info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &
     } else {
         pump.copy_to(voxels)?
     }
-    if writer.regridded.is_some() {
+    if growth > 0 {
         sinks[0].rewind()?;
-        sinks[0].write_all(header().as_bytes())?;
+        sinks[0].write_all(header(lines()).as_bytes())?;
     }
     Ok(())
 }
