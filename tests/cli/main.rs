@@ -14,4 +14,5 @@ mod stacks;
 mod tensors;
 mod tiff_pixels;
 mod verdicts;
+mod volume_formats;
 mod volumes;
