@@ -254,6 +254,19 @@ def tensor_jobs(_: argparse.Namespace) -> Iterator[Job]:
         yield Job(name, "x.npy", "npy", command, peer)
 
 
+def argmax_jobs(_: argparse.Namespace) -> Iterator[Job]:
+    def pytorch(source: str, output: str) -> None:
+        scores = interpolate(torch.from_numpy(np.load(source)), scale_factor=2, mode="trilinear")
+        np.save(output, scores.argmax(1, keepdim=True).to(torch.uint8).numpy())
+
+    # Each class is highest in smooth blobs of its own, and the noise frays their borders.
+    random, shape = np.random.default_rng(0), (91, 109, 91)
+    blobs = interpolate(torch.from_numpy(random.standard_normal((1, 40, 7, 8, 7), "f4")), shape, mode="trilinear")
+    np.save("scores.npy", 8 * blobs.numpy() + random.standard_normal((1, 40, *shape), "f4"))
+    command = "resize IN OUT --scale 2 --argmax"
+    yield Job("40 classes of scores x2 with argmax", "scores.npy", "npy", command, {"PyTorch": pytorch})
+
+
 def measure(peer: Peer, job: Job) -> tuple[float, int]:
     """The best time in ms, and the size of the output. Slow contenders get fewer runs."""
     output, times = Path(f"out.{job.ending}"), list[float]()
@@ -289,7 +302,7 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         os.chdir(folder)
-        for job in (job for jobs in (picture_jobs, volume_jobs, tensor_jobs) for job in jobs(args)):
+        for job in (job for jobs in (picture_jobs, volume_jobs, tensor_jobs, argmax_jobs) for job in jobs(args)):
             if any(word in job.name for word in args.only.split(",")):
                 time, size = measure(partial(run_upsamp, args.upsamp, job.command), job)
                 nibabel_size = size_when_nibabel_saves(f"out.{job.ending}") if job.ending == "nii.gz" else 0

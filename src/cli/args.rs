@@ -144,8 +144,8 @@ pub(super) struct TargetArgs {
     #[arg(long, hide_short_help = true)]
     pub recompute_scale: bool,
     /// auto, nearest, linear, cubic, lanczos, label, ...
-    #[arg(long, default_value = "auto", ignore_case = true, value_parser = choices::mode(), hide_possible_values = true, hide_default_value = true, long_help = MODES)]
-    pub mode: ModeName,
+    #[arg(long, default_value = "auto", ignore_case = true, value_delimiter = ',', action = clap::ArgAction::Set, value_parser = choices::mode(), hide_possible_values = true, hide_default_value = true, long_help = MODES)]
+    pub mode: Vec<ModeName>,
     /// Widen a linear or cubic filter when shrinking
     #[arg(long)]
     pub antialias: bool,
@@ -170,7 +170,9 @@ How an output sample is made. Named modes give PyTorch's numbers.
   lanczos        three lobes, always antialiased
   area           the mean of the samples covered
   bspline        SciPy's cubic spline
-  label          the value with the most linear weight; invents no values";
+  label          the value with the most linear weight; invents no values
+A list gives each resized axis its own, in the order of the target's numbers:
+cubic,cubic,nearest or label,label,nearest for thick slices.";
 
 #[derive(Args)]
 pub(super) struct ResizeArgs {
@@ -210,6 +212,9 @@ pub(super) struct ResizeArgs {
     #[arg(long, value_name = "K/N", requires = "out_dir", value_parser = numbers::shard, help_heading = "Batches", hide_short_help = true)]
     pub shard: Option<[usize; 2]>,
 
+    /// Resize class scores (the channels, or a volume's fourth axis), and write the index of the highest
+    #[arg(long, help_heading = "Values", hide_short_help = true)]
+    pub argmax: bool,
     /// The output's sample type [default: the input's]
     #[arg(long, ignore_case = true, value_parser = choices::dtype(), help_heading = "Values", hide_short_help = true)]
     pub dtype: Option<DType>,

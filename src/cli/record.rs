@@ -136,6 +136,8 @@ impl Record {
             Remark::FewValues(count) => self.detail("values", count, text),
             Remark::RoundedMask => self.detail("hint", text.clone(), text),
             Remark::NanSpread => self.detail("nan_spread", true, text),
+            Remark::Argmax(classes) => self.note("classes", classes, text),
+            Remark::NanScores => self.detail("nan_scores", true, text),
             Remark::StraightAlpha => self.detail("alpha", "straight", text),
             Remark::Checked { .. } => self.detail("check", "passed", text),
             Remark::ColourRange(range) => self.detail("colour_range", range, text),

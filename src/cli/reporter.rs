@@ -47,7 +47,8 @@ impl Reporter {
             (Command::Info(args), _) => (false, args.json, false),
             _ => Default::default(),
         };
-        let typed_mode = command.target().map_or(String::new(), |target| target.mode.name.clone());
+        let modes = command.target().into_iter().flat_map(|target| &target.mode);
+        let typed_mode = modes.map(|mode| &*mode.name).collect::<Vec<_>>().join(",");
         let (bar, in_batch, counts, exit_code, output_closed) = Default::default();
         Self {
             quiet,

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::args::{Command, GradArgs, Reading, ResizeArgs, TargetArgs, Writing};
 use super::numbers;
-use crate::Coords;
 use crate::format::output::is_standard_output;
 use crate::job::{Batch, Forward, Gradient, Spec, Target, Unpool};
 use crate::problem::refuse;
+use crate::{Coords, Mode};
 
 pub(super) fn spec(command: &Command) -> Result<Spec> {
     let (spec, reading, output) = match command {
@@ -47,6 +47,7 @@ pub(super) fn spec(command: &Command) -> Result<Spec> {
 fn of_resize(args: &ResizeArgs) -> Result<Spec> {
     Ok(Spec {
         skip_existing: args.skip_existing,
+        argmax: args.argmax,
         dtype: args.dtype,
         range: args.range,
         clamp: args.clamp,
@@ -71,10 +72,15 @@ fn of_target(args: &TargetArgs) -> Result<Spec> {
     } else if args.align_corners && args.coords.is_some_and(|coords| coords != Coords::AlignCorners) {
         refuse!(Settings: "`align_corners` contradicts `coords`"; "give one of them");
     }
+    let (mode, mode_axes, modes) = match &args.mode[..] {
+        [only] => (only.mode, only.axes, Vec::new()),
+        list => (Mode::Auto, None, list.iter().map(|name| name.mode).collect()),
+    };
     Ok(Spec {
         cover: args.cover,
-        mode: args.mode.mode,
-        mode_axes: args.mode.axes,
+        mode,
+        modes,
+        mode_axes,
         antialias: args.antialias,
         coords: args.coords.or(args.align_corners.then_some(Coords::AlignCorners)),
         device: args.device,

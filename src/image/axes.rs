@@ -171,9 +171,10 @@ impl Axes {
 
     /// Sets the number of samples in a pixel of a picture or a volume.
     pub(crate) fn set_channels(&mut self, len: usize) {
-        if !self.inner().is_empty() {
+        // A tensor may have several axes after its spatial ones, and never changes them.
+        if self.inner().len() == 1 {
             self.stream.last_mut().into_iter().for_each(|axis| axis.len = len);
-        } else if len > 1 {
+        } else if self.inner().is_empty() && len > 1 {
             let name = if self.stream.iter().any(|axis| axis.name == 'C') { 'S' } else { 'C' };
             self.shown.push(self.stream.len());
             self.stream.push(Axis::new(name, len));

@@ -24,6 +24,8 @@ pub(super) struct Geometry {
     pub output: Info,
     /// Whether the grids are binding, as `Operator::new` takes it.
     in_world: bool,
+    /// One for each grid, where the settings have a mode for each axis.
+    modes: Option<Vec<Mode>>,
 }
 
 impl Geometry {
@@ -34,7 +36,7 @@ impl Geometry {
             refuse!("`like` places the output on the reference's grid"; "leave out `coords` and `align_corners`");
         }
         let (mut geometry, named) = match volume.and_then(placed).zip(placed(input)) {
-            Some((reference, own)) => Self::onto(input, &Alignment::new(own, reference)?),
+            Some((reference, own)) => Self::onto(spec, input, &Alignment::new(own, reference)?),
             None if spec.fill.is_some() => {
                 refuse!("`fill` applies where both the input and the reference have a position in space"; "leave it out")
             }
@@ -43,12 +45,13 @@ impl Geometry {
         if let Some(volume) = volume.filter(|_| input.kind == Kind::Volume) {
             geometry.output.space = volume.space.clone();
         }
-        geometry.check_mode_axes(spec, input, named)?;
+        geometry.check_mode_axes(spec, input, named.len())?;
+        geometry.modes = spec.modes_along(&named, &geometry.output)?;
         Ok(geometry)
     }
 
-    /// With the number of axes that the reference names.
-    fn onto(input: &Info, alignment: &Alignment) -> (Self, usize) {
+    /// With the axes that the reference names, by their places in the stream.
+    fn onto(spec: &Spec, input: &Info, alignment: &Alignment) -> (Self, Vec<usize>) {
         // Axis n of a volume is axis 3 - n of [planes, k, j, i, channels].
         let reorder = Reorder {
             shape: [&[input.planes()][..], &input.lengths(), &[input.channels()]].concat(),
@@ -62,17 +65,17 @@ impl Geometry {
         let grids: Vec<Grid> = alignment.grids.iter().rev().copied().collect();
         let mut output = input.clone();
         output.regrid(grids.iter().map(|grid| grid.output), alignment.map());
-        let named = grids.iter().filter(|grid| grid.output > 1).count();
-        (Self { reorder, grids, output, in_world: true }, named)
+        let named = (0..3).rev().filter(|&axis| grids[axis].output > 1 || spec.modes.len() == 3).collect();
+        (Self { reorder, grids, output, in_world: true, modes: None }, named)
     }
 
-    /// With the number of axes that the target names.
+    /// With the axes that the target names.
     fn along_axes(
         spec: &Spec,
         input: &Info,
         reference: Option<&Info>,
         in_world: bool,
-    ) -> Result<(Self, usize)> {
+    ) -> Result<(Self, Vec<usize>)> {
         let like = reference.map(|reference| lengths_like(input, reference));
         let chosen = chosen_axes(spec, input, like.as_ref().map_or(spec.target.numbers(), Vec::len))?;
         let axes: Vec<Axis> = chosen.iter().map(|&axis| input.axes.spatial()[axis]).collect();
@@ -87,7 +90,7 @@ impl Geometry {
         chosen.iter().zip(resized).for_each(|(&axis, grid)| grids[axis] = grid);
         let mut output = input.clone();
         output.regrid(grids.iter().map(|grid| grid.output), map_of(input.axes.spatial(), &grids));
-        Ok((Self { reorder: Reorder::default(), grids, output, in_world }, chosen.len()))
+        Ok((Self { reorder: Reorder::default(), grids, output, in_world, modes: None }, chosen))
     }
 
     /// `bilinear` insists on two axes and `trilinear` on three: those `named`, or those that change.
@@ -104,10 +107,11 @@ impl Geometry {
     }
 
     pub(super) fn operator(&self, mode: Mode, spec: &Spec) -> Result<Operator> {
-        Ok(Operator {
-            device: spec.device,
-            ..Operator::new(&self.grids, mode, spec.antialias, self.in_world)?
-        })
+        let operator = match &self.modes {
+            Some(modes) => Operator::by_axis(&self.grids, modes, spec.antialias, self.in_world),
+            None => Operator::new(&self.grids, mode, spec.antialias, self.in_world)?,
+        };
+        Ok(Operator { device: spec.device, ..operator })
     }
 
     pub(super) fn changes_nothing(&self) -> bool {

@@ -102,6 +102,8 @@ impl Job {
             refuse!(Settings: "{} cannot hold a gradient", format.name(); "write .npy, .nii or .tif, or .png for a picture of it");
         } else if self.spec.mode == Mode::Label {
             refuse!(Settings: "`mode=label` has no gradient"; "choose another mode, such as linear or nearest-exact");
+        } else if self.spec.argmax {
+            refuse!(Settings: "`argmax` has no gradient"; "leave it out");
         } else if self.spec.device == Device::Gpu && (gradient.check || gradient.unpool.is_some()) {
             refuse!(Settings: "`check` and `mask` run on the CPU only"; "leave out `device=gpu`");
         }

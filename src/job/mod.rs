@@ -19,10 +19,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod argmax;
 mod array;
 mod batch;
 mod budget;
 mod check;
+mod classes;
 mod conversion;
 mod error;
 mod geometry;
@@ -30,6 +32,7 @@ mod grad;
 mod guard;
 mod inspect;
 mod like;
+mod modes;
 mod naming;
 mod neighbours;
 mod opening;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 
+use super::argmax::Contest;
 use super::conversion::missing_value;
 use super::geometry::Geometry;
 use super::opening::check_limit;
@@ -37,6 +38,8 @@ pub(super) struct Preparation<'a> {
     reopen: Reopen<'a>,
     reduction: usize,
     geometry: Geometry,
+    /// Under `argmax` the scores are here, and `source` only describes their mask.
+    contest: Option<Contest>,
 }
 
 /// A resize that is ready to run.
@@ -45,6 +48,7 @@ pub(super) struct Prepared {
     /// As the kernels will see it.
     input: Info,
     data: Data,
+    contest: Option<Contest>,
 }
 
 /// What was seen of the samples as they passed.
@@ -59,15 +63,16 @@ impl<'a> Preparation<'a> {
     pub(super) fn new(
         spec: &'a Spec,
         holds: &'a Capabilities,
-        source: Source,
+        mut source: Source,
         reopen: Reopen<'a>,
         reference: Option<&Info>,
     ) -> Result<Self> {
+        let contest = spec.argmax.then(|| Contest::take(&mut source, spec, holds)).transpose()?;
         let source = adopt(source, spec, holds)?;
         spec.check_input(&source.info)?;
         let geometry = Geometry::new(spec, &source.info, reference)?;
         check_limit("output", &geometry.output, spec.limit)?;
-        Ok(Self { spec, holds, source, reopen, reduction: 1, geometry })
+        Ok(Self { spec, holds, source, reopen, reduction: 1, geometry, contest })
     }
 
     /// Roughly what cannot be streamed. What is held is mostly held twice, before and after a step.
@@ -75,7 +80,8 @@ impl<'a> Preparation<'a> {
         let (input, output) = (&self.source.info, &self.geometry.output);
         let holds_input = self.source.held_whole || self.geometry.reorder.moves_data();
         let holds_output = self.holds.written_whole || output.kind != self.holds.kind;
-        2 * (usize::from(holds_input) * input.bytes() + usize::from(holds_output) * output.bytes())
+        let scores = self.contest.as_ref().map_or(0, |contest| contest.held_bytes(&self.geometry));
+        scores + 2 * (usize::from(holds_input) * input.bytes() + usize::from(holds_output) * output.bytes())
     }
 
     /// Looks at as many samples as it takes to settle the steps. The input's `path` may break a tie.
@@ -85,7 +91,7 @@ impl<'a> Preparation<'a> {
         if let (Verdict::CannotTell, Some(appeal)) = (judgement.verdict, appeal) {
             judgement.verdict = appeal(&self.source);
         }
-        let Self { spec, holds, mut source, reopen, reduction, geometry } = self;
+        let Self { spec, holds, mut source, reopen, reduction, geometry, contest } = self;
         let input = source.info.clone();
         let again = || adopt(reopen(reduction)?, spec, holds);
         let mut scan = || survey(&mut source, &again, Values::survey);
@@ -93,14 +99,16 @@ impl<'a> Preparation<'a> {
         let on_decoding =
             [source.turned.map(Remark::Turned), (reduction > 1).then_some(Remark::Reduced(reduction))];
         steps.remarks.splice(..0, on_decoding.into_iter().flatten());
+        steps.remarks.splice(..0, contest.as_ref().map(Contest::remark));
         let (input, data) = Recolour::apply_all(&steps.recolouring, input, source.data);
-        Ok(Prepared { data: data.reordered(&steps.geometry.reorder, input.dtype), steps, input })
+        Ok(Prepared { data: data.reordered(&steps.geometry.reorder, input.dtype), steps, input, contest })
     }
 
     /// Under `auto`, has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter.
     fn reduce(&mut self) -> Result<()> {
         let Self { spec, holds, source, .. } = self;
         let may_reduce = spec.mode == Mode::Auto
+            && !spec.argmax
             && !spec.linear_light
             && spec.nodata.is_none()
             && source.format.holds().reduces;
@@ -129,7 +137,7 @@ impl<'a> Preparation<'a> {
         let may_give_indices =
             source.info.colour.palette.is_some() && holds.palettes == Palettes::IndicesAlone;
         let wants_verdict = match spec.mode.method() {
-            _ if source.format.holds().always_lossy => return Ok(Judgement::default()),
+            _ if spec.argmax || source.format.holds().always_lossy => return Ok(Judgement::default()),
             Method::Blend => spec.mode == Mode::Auto && !holds.always_lossy,
             Method::Pick if may_give_indices => true,
             Method::Pick | Method::Vote => return Ok(Judgement::default()),
@@ -170,7 +178,7 @@ impl Prepared {
         kept: &Kept,
         consume: impl FnOnce(&mut Pipeline) -> Result<T>,
     ) -> Result<(T, Observed)> {
-        let Self { steps, input, data } = self;
+        let Self { steps, input, data, contest } = self;
         let Steps { geometry, conversion, output, .. } = &steps;
         let counts_labels = steps.mode == Mode::Label && conversion.is_exact();
         let census = counts_labels.then(|| Arc::new([&input, output].map(|info| Census::new(&info.into()))));
@@ -184,8 +192,11 @@ impl Prepared {
             steps.blends && input.dtype.is_float() && conversion.treatment.missing == Missing::Spread;
         let has_spread = AtomicBool::new(false);
 
-        let mut pipeline =
-            Pipeline::resizing(data, &steps.operator, steps.samples, &conversion.treatment, kept)?;
+        let (mask, on_scores) = contest.map(|contest| contest.run(&steps, job)).transpose()?.unzip();
+        let mut pipeline = match mask {
+            Some(mask) => Pipeline::copying(mask, output)?,
+            None => Pipeline::resizing(data, &steps.operator, steps.samples, &conversion.treatment, kept)?,
+        };
         if may_spread {
             pipeline.after(|_, band| _ = has_spread.fetch_or(has_non_finite(output.dtype, band), Relaxed));
         }
@@ -207,7 +218,8 @@ impl Prepared {
         drop(pipeline);
 
         let lost = census.map(|census| Remark::LostLabels(census[0].missing_from(&census[1])));
-        let remarks = lost.into_iter().chain(has_spread.into_inner().then_some(Remark::NanSpread)).collect();
+        let on_nan = on_scores.flatten().or(has_spread.into_inner().then_some(Remark::NanSpread));
+        let remarks = lost.into_iter().chain(on_nan).collect();
         Ok((result, Observed { remarks, slices }))
     }
 }

@@ -25,7 +25,7 @@ pub enum Status {
 pub enum Operation {
     /// A resize.
     Resize {
-        /// The mode that was used. It is never `Auto`.
+        /// The mode that was used. It is never `Auto`. Of `Spec::modes`, it is one that blends or votes, if any does.
         mode: Mode,
         /// Whether the filter was widened.
         antialiased: bool,
@@ -75,6 +75,10 @@ pub enum Remark {
     RoundedMask,
     /// NaN or infinity reached every output that weighs it.
     NanSpread,
+    /// The output holds the index of the highest of this many class scores.
+    Argmax(usize),
+    /// Some scores were NaN or missing, and were passed over.
+    NanScores,
     /// The filtering ran on this GPU. A software one can stand in for a card.
     Device(&'static str),
     /// The gradient treats alpha as one more channel.
@@ -119,6 +123,8 @@ impl Remark {
             Self::NanSpread => "NaN or infinity spread to its neighbours, as in PyTorch; \
                 `skip_nan` leaves it out, and `mode=auto` keeps it in place"
                 .to_owned(),
+            Self::Argmax(classes) => format!("argmax of {classes} classes"),
+            Self::NanScores => "some scores are NaN or missing: those never win, and where all are, class 0 does".to_owned(),
             Self::Device(name) => format!("on {name}"),
             Self::StraightAlpha => {
                 "this is the gradient of the plain per-channel operator (`alpha=straight`), not of alpha weighting".to_owned()

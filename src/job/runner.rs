@@ -38,6 +38,7 @@ pub struct Job {
 impl Job {
     /// The settings are checked by each call.
     pub fn new(spec: Spec) -> Self {
+        let spec = spec.with_leading_mode();
         Self { spec, canceller: Canceller::default(), kept: Kept::default(), progress: None }
     }
 
@@ -52,6 +53,13 @@ impl Job {
         self.canceller.clone()
     }
 
+    /// Refuses settings that are wrong whatever the file.
+    pub(super) fn validate(&self) -> Result<()> {
+        self.spec.validate_modes()?;
+        self.spec.validate_argmax()?;
+        self.spec.validate()
+    }
+
     /// Runs one call's `work`. An error that does not name the file gets `verb` and `path` in front.
     pub(super) fn attempt<T>(
         &self,
@@ -61,7 +69,7 @@ impl Job {
     ) -> Result<T, Error> {
         let result = catching_panics(|| {
             self.canceller.check()?;
-            self.spec.validate()?;
+            self.validate()?;
             work()
         });
         result.map_err(|error| match Error::new(&error) {

@@ -52,6 +52,12 @@ pub struct Spec {
     pub cover: bool,
     /// How an output sample is made. `Auto` is `Label` for a label map.
     pub mode: Mode,
+    /// A mode for each resized axis, in the order of the target's numbers. Unless it is empty, it
+    /// takes the place of `mode`. `Label` goes only with the nearest modes, and `Auto` with none.
+    pub modes: Vec<Mode>,
+    /// Take the input for class scores, and write the index of the highest after the resize. The
+    /// classes are the channels, or a volume's fourth axis. The lowest wins a tie, and NaN never wins.
+    pub argmax: bool,
     /// The number of axes that must be resized, as the names `bilinear` and `tricubic` insist.
     pub mode_axes: Option<usize>,
     /// Widen the filter on the axes that shrink.
@@ -121,6 +127,8 @@ impl Spec {
             target,
             cover: false,
             mode: Mode::Auto,
+            modes: Vec::new(),
+            argmax: false,
             mode_axes: None,
             antialias: false,
             coords: None,
@@ -225,6 +233,7 @@ impl Spec {
     pub(super) fn names_three_axes(&self, reference: Option<&Info>) -> bool {
         self.target.numbers() == 3
             || self.mode_axes == Some(3)
+            || self.modes.len() == 3
             || reference.is_some_and(|reference| reference.spatial().len() == 3)
     }
 

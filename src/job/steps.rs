@@ -72,7 +72,7 @@ impl Steps {
             mode: if mode == Mode::Auto { Mode::Linear } else { mode },
             antialiased: spec.antialias
                 || mode == Mode::Auto && geometry.grids.iter().any(|grid| grid.step > 1.0),
-            verdict: (spec.mode == Mode::Auto).then_some(judgement.verdict),
+            verdict: (spec.mode == Mode::Auto && !spec.argmax).then_some(judgement.verdict),
         };
         let fill = conversion.fill(fill_value, spec.fill.is_some())?;
         Ok(Self {

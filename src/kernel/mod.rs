@@ -5,6 +5,8 @@
 //! however the ranges are cut.
 
 mod across;
+#[cfg(feature = "files")]
+pub(crate) mod argmax;
 mod blend;
 mod blocks;
 mod columns;

@@ -159,14 +159,21 @@ impl Operator {
                 "antialiasing applies to the linear, cubic, lanczos and label modes only",
             ));
         }
+        Ok(Self::by_axis(grids, &[mode; 3], antialias, in_world))
+    }
+
+    /// As `new`, with a mode for each grid. `Label` goes only with the nearest modes, and `antialias`
+    /// applies to those that accept it.
+    pub(crate) fn by_axis(grids: &[Grid], modes: &[Mode], antialias: bool, in_world: bool) -> Self {
         let mut axes = [Axis::identity(1); 3];
-        for (axis, grid) in axes[3 - grids.len()..].iter_mut().zip(grids) {
+        for ((axis, grid), &mode) in axes[3 - grids.len()..].iter_mut().zip(grids).zip(modes) {
             *axis = match grid.is_identity() {
                 true => Axis::identity(grid.input),
                 false => Axis::new(*grid, mode, antialias, in_world),
             };
         }
-        Ok(Self { axes, method: mode.method(), backward: false, device: Device::Cpu })
+        let method = modes.iter().map(|mode| mode.method()).find(|&method| method != Method::Pick);
+        Self { axes, method: method.unwrap_or(Method::Pick), backward: false, device: Device::Cpu }
     }
 
     pub(crate) fn identity(lengths: [usize; 3], method: Method) -> Self {
@@ -205,10 +212,10 @@ impl Operator {
         Ok([table(&self.axes[0])?, table(&self.axes[1])?, table(&self.axes[2])?])
     }
 
-    /// The tables of `nearest-exact` on the same grids. An operator that picks has its own.
+    /// The tables of `nearest-exact` on the same grids. An axis that picks has its own.
     pub(crate) fn nearest_tables(&self) -> Result<[Table; 3]> {
         let nearest = |axis: Axis| {
-            if self.method == Method::Pick { axis } else { Axis { filter: Filter::Nearest, ..axis } }
+            if axis.filter == Filter::Floor { axis } else { Axis { filter: Filter::Nearest, ..axis } }
         };
         Self { axes: self.axes.map(nearest), ..*self }.tables(false)
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::harness::{Folder, project};
 
-fn cases(group: &str) -> Vec<Value> {
+pub fn cases(group: &str) -> Vec<Value> {
     let all: Value =
         serde_json::from_slice(&std::fs::read(project("fixtures/golden.json")).unwrap()).unwrap();
     let cases = all[group].as_array().unwrap().clone();
@@ -13,7 +13,7 @@ fn cases(group: &str) -> Vec<Value> {
 }
 
 /// Runs a case with OUT named `output`, and compares its samples.
-fn check(case: &Value, output: &str) -> Folder {
+pub fn check(case: &Value, output: &str) -> Folder {
     let (folder, command) = (Folder::new(), case["command"].as_str().unwrap());
     folder.ok(&command.replace("OUT", output).replace("SPARE", "spare.npy"));
     let found = if output.ends_with(".npy") { folder.tensor(output) } else { folder.samples(output) };

@@ -1,5 +1,7 @@
 //! Tests of the real binary, each in a fresh folder.
 
+mod argmax;
+mod axis_modes;
 mod batches;
 mod damaged;
 mod docs;

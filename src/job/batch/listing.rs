@@ -55,7 +55,7 @@ impl Job {
     ///
     /// If the settings are wrong, there is no file, or two inputs would be written to one output.
     pub fn list(&self, batch: &Batch) -> Result<Listing, Error> {
-        self.spec.validate().and_then(|()| self.try_list(batch)).map_err(|error| Error::new(&error))
+        self.validate().and_then(|()| self.try_list(batch)).map_err(|error| Error::new(&error))
     }
 
     fn try_list(&self, batch: &Batch) -> Result<Listing> {

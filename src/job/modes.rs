@@ -1,0 +1,50 @@
+//! A mode for each axis: which go together, and which axis gets which.
+
+use anyhow::Result;
+
+use super::spec::Spec;
+use crate::image::Info;
+use crate::plan::{Method, Mode};
+use crate::problem::refuse;
+
+fn listed(modes: &[Mode]) -> String {
+    modes.iter().map(Mode::to_string).collect::<Vec<_>>().join(",")
+}
+
+impl Spec {
+    /// Sets `mode` to the one of `modes` that asks the most, so that it answers for them all: whether
+    /// values are blended or voted on, and whether `antialias` applies.
+    pub(super) fn with_leading_mode(self) -> Self {
+        let demands =
+            |mode: &Mode| (*mode == Mode::Label, mode.accepts_antialias(), mode.method() != Method::Pick);
+        Self { mode: self.modes.iter().copied().rev().max_by_key(demands).unwrap_or(self.mode), ..self }
+    }
+
+    pub(super) fn validate_modes(&self) -> Result<()> {
+        let (has, list) =
+            (|method| self.modes.iter().any(|mode| mode.method() == method), listed(&self.modes));
+        if self.modes.contains(&Mode::Auto) {
+            refuse!(Settings: "auto chooses for the whole image, so it cannot be part of `mode={list}`";
+                "name each axis's mode: linear (with `antialias` to shrink) for an image, and label for a mask");
+        } else if has(Method::Vote) && has(Method::Blend) {
+            refuse!(Settings: "`mode={list}` would blend the labels that it votes on"; "mix label only with nearest or nearest-exact");
+        }
+        Ok(())
+    }
+
+    /// The mode of each spatial axis of `output`, in the stream's order, if `modes` gives them.
+    /// `resized` are the places of the axes that the target speaks of, in its order.
+    pub(super) fn modes_along(&self, resized: &[usize], output: &Info) -> Result<Option<Vec<Mode>>> {
+        if self.modes.is_empty() {
+            return Ok(None);
+        } else if self.modes.len() != resized.len() {
+            let names: Vec<String> =
+                resized.iter().map(|&axis| output.axes.spatial()[axis].name.into()).collect();
+            refuse!("`mode={}` names {} axes, but the target resizes {} ({})", listed(&self.modes), self.modes.len(), resized.len(), names.join("x");
+                "give one mode for each of those axes, or a target with one number for each mode");
+        }
+        let mut modes = vec![self.mode; output.spatial().len()];
+        resized.iter().zip(&self.modes).for_each(|(&axis, &mode)| modes[axis] = mode);
+        Ok(Some(modes))
+    }
+}
