@@ -1,10 +1,12 @@
 //! Resizes class scores and keeps only the winner's index, so that the resized scores never exist.
 //!
-//! The mask is made in *tiles*: some rows of some slices. For each input slice that a tile reads, the
-//! ordinary kernels make a *layer*: those rows of every class, resized along the width. An output row
-//! is then a weighted sum of rows of layers, which `winners` compares while it is still in registers.
+//! The mask is made in *tiles*: some rows of some slices. Each input slice that a tile reads becomes a
+//! *layer*: those rows of every class, as floats. `winners` blends rows of layers and compares the
+//! classes while they are still in registers. It takes up to two taps along the height and the width,
+//! as the linear filter has. The ordinary kernels apply a wider filter as they make the layers.
 
 mod scores;
+mod windows;
 mod winners;
 
 use std::ops::Range;
@@ -14,9 +16,10 @@ use fearless_simd::{Level, dispatch};
 
 use super::cpu;
 use super::interface::{Kernel, Samples, Scratch, convert};
-use super::lanes::{MOST_LANES, Real};
+use super::lanes::{MOST_LANES, Real, vector_bytes};
 use super::resampler::Resampler;
 use super::rows::Rows;
+use super::scan::has_non_finite;
 use super::treat::Treatment;
 use crate::error::Error;
 use crate::memory::{self, Buffer};
@@ -24,16 +27,14 @@ use crate::plan::{Axis, Method, Operator, Table};
 use crate::sample::DType;
 pub(crate) use scores::{ClassAxis, Scores};
 use scores::{Fetched, Read};
-use winners::{Classes, Term};
+use windows::{Window, windows};
+use winners::{Search, Term};
 
 /// A layer has about this much. Smaller ones stay in a nearer cache, and take more reads to fill.
 const LAYER_BYTES: usize = 2 << 20;
 /// Tiles that follow each other make some rows and layers twice. A tile is this many times as long
 /// as that overlap, at least.
 const LEAST_OVERLAPS: [usize; 2] = [16, 4];
-/// The most taps along the height that are left to the sum: the linear filter's. With more, a pass of
-/// their own is cheaper than multiplying them with the depth's.
-const MOST_SUMMED_ROWS: usize = 2;
 
 pub(crate) struct Argmax {
     level: Level,
@@ -42,6 +43,11 @@ pub(crate) struct Argmax {
     to_layer: Resampler,
     /// The depth's and the height's weights, from layers to the output.
     tables: [Table; 2],
+    /// The width's.
+    windows: Vec<Window>,
+    /// Whether all of those weights are positive.
+    may_shortlist: bool,
+    layer_width: usize,
     /// The type of layers, and of winners until they are stored.
     working: DType,
     store: Box<dyn Kernel>,
@@ -59,12 +65,16 @@ pub(crate) struct Tile<'a> {
     parts: Vec<&'a mut [u8]>,
 }
 
+/// The number of its slice, once it is filled, and its samples.
+type Layer = (Option<usize>, Buffer);
+
 /// Memory that one worker reuses from tile to tile.
 #[derive(Default)]
 pub(crate) struct Workspace {
-    /// A ring. Each has the number of its slice, once it is filled.
-    layers: Vec<(Option<usize>, Buffer)>,
+    /// A ring.
+    layers: Vec<Layer>,
     fetched: Fetched,
+    shortlists: Buffer,
     winners: Buffer,
     scratch: Scratch,
     pub has_met_nan: bool,
@@ -79,12 +89,12 @@ impl Argmax {
         let samples = Samples { planes: 1, channels: 1, colour: false, from: scores.dtype, to: counter };
         let working = cpu::working_type(operator, samples);
         let ([depth, height, width], precise) = (operator.axes, working == DType::F64);
-        let [early, late] = match height.most_taps(precise) <= MOST_SUMMED_ROWS {
-            true => [Axis::identity(input[1]), height],
-            false => [height, Axis::identity(output[1])],
-        };
-        let in_plane =
-            Operator { axes: [Axis::identity(1), early, width], method: Method::Blend, ..*operator };
+        let [[early_height, late_height], [early_width, late_width]] =
+            [height, width].map(|axis| stages(axis, precise));
+        let axes = [Axis::identity(1), early_height, early_width];
+        let in_plane = Operator { axes, method: Method::Blend, ..*operator };
+        let (depth, height, width) =
+            (depth.table(precise)?, late_height.table(precise)?, late_width.table(precise)?);
         let treatment = Treatment {
             rescale: scores.is_reversed.then_some([-1.0, 0.0]),
             nodata: scores.missing,
@@ -96,7 +106,10 @@ impl Argmax {
             level,
             scores,
             to_layer: Resampler::new(&in_plane, Samples { to: working, ..samples }, treatment)?,
-            tables: [depth.table(precise)?, late.table(precise)?],
+            windows: windows(&width, working, vector_bytes(level) / working.size())?,
+            may_shortlist: is_positive(&depth) && is_positive(&height) && is_positive(&width),
+            layer_width: width.inputs(),
+            tables: [depth, height],
             working,
             store: cpu::converter(level, output[2], stored, Treatment::default())?,
             input,
@@ -138,7 +151,7 @@ impl Argmax {
     /// About the size of a `Workspace`.
     pub(crate) fn workspace_bytes(&self) -> usize {
         let rows = self.tables[1].reach(0..self.tile_lengths()[1]);
-        let layer = (self.scores.classes + 1).saturating_mul(rows.len() * self.to_layer.output_row_bytes);
+        let layer = self.scores.classes.saturating_mul(rows.len() * self.to_layer.output_row_bytes);
         let fetched = self.to_layer.reach(rows).len() * self.input[2] * self.scores.fetched_bytes();
         layer.saturating_mul(self.tables[0].span()).saturating_add(fetched)
     }
@@ -157,7 +170,7 @@ impl Argmax {
 
     fn run_in<F: Real, E: From<Error>>(
         &self,
-        tile: Tile,
+        mut tile: Tile,
         read: Read<E>,
         work: &mut Workspace,
     ) -> Result<(), E> {
@@ -165,25 +178,20 @@ impl Argmax {
         work.layers.iter_mut().for_each(|(slice, _)| *slice = None);
         memory::reserve(&mut work.layers, depth.span())?;
         work.layers.resize_with(depth.span(), Default::default);
-        for (z, part) in (tile.first_slice..).zip(tile.parts) {
-            for tap in depth.row(z) {
-                self.fill_layer::<F, E>(
-                    [tile.plane, tap.index as usize],
-                    height.reach(tile.rows.clone()),
-                    read,
-                    work,
-                )?;
+        for slices in with_same_inputs(depth, tile.first_slice..tile.first_slice + tile.parts.len()) {
+            for tap in depth.row(slices.start) {
+                let place = [tile.plane, tap.index as usize];
+                self.fill_layer::<F, E>(place, height.reach(tile.rows.clone()), read, work)?;
             }
-            self.find_winners::<F>(z, tile.rows.clone(), part, work)?;
+            self.find_winners::<F>(&mut tile, slices, work)?;
         }
         Ok(())
     }
 
-    /// How the classes lie in a layer of this many rows.
-    fn classes(&self, rows: usize) -> Classes {
-        // An odd number of vectors apart, so that they do not all compete for the same sets of a cache.
-        let vectors = ((rows * self.output[2]).div_ceil(MOST_LANES) + 1) | 1;
-        Classes { count: self.scores.classes, stride: vectors * MOST_LANES }
+    /// The samples from one class to the next, in a layer of this many rows.
+    fn stride(&self, rows: usize) -> usize {
+        // An odd number of vectors, so that the classes do not all compete for the same sets of a cache.
+        (((rows * self.layer_width).div_ceil(MOST_LANES) + 1) | 1) * MOST_LANES
     }
 
     /// Makes the layer of these `rows` of a slice, unless the ring has it.
@@ -198,15 +206,16 @@ impl Argmax {
         if held.replace(slice) == Some(slice) {
             return Ok(());
         }
-        let ([depth, height, width], classes) = (self.input, self.classes(rows.len()));
-        let layer: &mut [F] =
-            cast_slice_mut(layer.set_len((classes.count + 1) * classes.stride * size_of::<F>())?);
-        let (needed, len) = (self.to_layer.reach(rows.clone()), rows.len() * self.output[2]);
+        let ([depth, height, width], stride) = (self.input, self.stride(rows.len()));
+        let layer: &mut [F] = cast_slice_mut(layer.set_len(self.scores.classes * stride * size_of::<F>())?);
+        let needed = self.to_layer.reach(rows.clone());
         let positions = (slice * height + needed.start) * width..(slice * height + needed.end) * width;
         let resize = |class: usize, scores: &[u8]| {
             let input = Rows::whole(&scores, needed.start, self.to_layer.input_row_bytes);
-            let output = cast_slice_mut(&mut layer[class * classes.stride..][..len]);
-            self.to_layer.run(&input, rows.clone(), output, &mut work.scratch)
+            let output = &mut layer[class * stride..][..rows.len() * self.layer_width];
+            self.to_layer.run(&input, rows.clone(), cast_slice_mut(output), &mut work.scratch)?;
+            work.has_met_nan = work.has_met_nan || has_nan(output);
+            Ok(())
         };
         self.scores.for_each_class(
             read,
@@ -214,36 +223,90 @@ impl Argmax {
             positions,
             &mut work.fetched,
             resize,
-        )?;
-        work.has_met_nan |= dispatch!(self.level, simd => classes.mark_winners(simd, layer, len));
+        )
+    }
+
+    /// Makes these `slices` of a tile. They read the same layers, which are in the ring.
+    fn find_winners<F: Real>(
+        &self,
+        tile: &mut Tile,
+        slices: Range<usize>,
+        work: &mut Workspace,
+    ) -> Result<(), Error> {
+        let ([depth, height], width, classes) = (&self.tables, self.output[2], self.scores.classes);
+        let held = height.reach(tile.rows.clone());
+        let list_bytes = self.windows.len() * (classes + 1) * size_of::<u32>();
+        let mut search = Search::<F> {
+            windows: &self.windows,
+            classes,
+            stride: self.stride(held.len()),
+            shortlists: cast_slice_mut(work.shortlists.set_len(list_bytes)?),
+            winners: cast_slice_mut(work.winners.set_len((width + MOST_LANES) * size_of::<F>())?),
+        };
+        // Nothing that this worker did before may show in a result.
+        search.winners.fill(F::default());
+        search.list_all();
+        let mut terms = memory::with_capacity(depth.span() * height.span())?;
+        for rows in with_same_inputs(height, tile.rows.clone()) {
+            if self.may_shortlist {
+                self.find_terms(&work.layers, [slices.start, rows.start], held.start, &mut terms);
+                dispatch!(self.level, simd => search.shortlist(simd, &terms));
+            }
+            for (z, y) in slices.clone().flat_map(|z| rows.clone().map(move |y| (z, y))) {
+                self.find_terms(&work.layers, [z, y], held.start, &mut terms);
+                dispatch!(self.level, simd => search.decide(simd, &terms));
+                let part =
+                    &mut tile.parts[z - tile.first_slice][(y - tile.rows.start) * self.output_row_bytes..];
+                let (winners, row) =
+                    (cast_slice(&search.winners[..width]), &mut part[..self.output_row_bytes]);
+                convert(&*self.store, winners, 0..1, row, &mut work.scratch)?;
+            }
+        }
         Ok(())
     }
 
-    /// Makes these `rows` of slice `z`, whose layers are in the ring.
-    fn find_winners<F: Real>(
+    /// The rows that output row `y` of slice `z` weighs, among `layers` that start at `first_row`.
+    fn find_terms<'a, F: Real>(
         &self,
-        z: usize,
-        rows: Range<usize>,
-        output: &mut [u8],
-        work: &mut Workspace,
-    ) -> Result<(), Error> {
-        let ([depth, height], width) = (&self.tables, self.output[2]);
-        let (held, len) = (height.reach(rows.clone()), rows.len() * width);
-        let classes = self.classes(held.len());
-        let winners: &mut [F] = cast_slice_mut(work.winners.set_len((len + MOST_LANES) * size_of::<F>())?);
-        let mut terms = memory::with_capacity(depth.span() * height.span())?;
-        for (nth, y) in rows.clone().enumerate() {
-            terms.clear();
-            for slice in depth.row(z) {
-                let layer: &[F] = cast_slice(&work.layers[slice.index as usize % depth.span()].1);
-                terms.extend(height.row(y).iter().map(|row| Term {
-                    rows: &layer[(row.index as usize - held.start) * width..],
-                    weight: F::nearest(slice.weight * row.weight),
-                }));
-            }
-            let row = &mut winners[nth * width..];
-            dispatch!(self.level, simd => classes.winners_of_sum(simd, &terms, row, width));
+        layers: &'a [Layer],
+        [z, y]: [usize; 2],
+        first_row: usize,
+        terms: &mut Vec<Term<'a, F>>,
+    ) {
+        let [depth, height] = &self.tables;
+        terms.clear();
+        for slice in depth.row(z) {
+            let layer: &[F] = cast_slice(&layers[slice.index as usize % depth.span()].1);
+            terms.extend(height.row(y).iter().map(|row| Term {
+                rows: &layer[(row.index as usize - first_row) * self.layer_width..],
+                weight: F::nearest(slice.weight * row.weight),
+            }));
         }
-        convert(&*self.store, cast_slice(&winners[..len]), rows, output, &mut work.scratch)
     }
+}
+
+/// An axis as two, of which one is the identity: on the way into layers, and on the way out of them.
+fn stages(axis: Axis, precise: bool) -> [Axis; 2] {
+    match axis.most_taps(precise) {
+        ..=2 => [Axis::identity(axis.grid.input), axis],
+        _ => [axis, Axis::identity(axis.grid.output)],
+    }
+}
+
+/// Cuts `outputs` into runs that weigh the same inputs.
+fn with_same_inputs(table: &Table, mut outputs: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let inputs = |output: usize| table.row(output).iter().map(|tap| tap.index);
+    std::iter::from_fn(move || {
+        let start = outputs.next()?;
+        outputs.start = outputs.clone().find(|&next| inputs(next).ne(inputs(start))).unwrap_or(outputs.end);
+        Some(start..outputs.start)
+    })
+}
+
+fn is_positive(table: &Table) -> bool {
+    (0..table.outputs()).flat_map(|output| table.row(output)).all(|tap| tap.weight > 0.0)
+}
+
+fn has_nan<F: Real>(scores: &[F]) -> bool {
+    has_non_finite(F::DTYPE, cast_slice(scores)) && scores.iter().any(|score| score.as_f64().is_nan())
 }

@@ -1,119 +1,150 @@
-//! Finds the class with the highest score, for a vector of positions at a time.
+//! Finds the class with the highest blended score, for a vector of outputs at a time.
 //!
-//! Each position is judged on its own scores alone, so tiles and vectors cannot change a result.
+//! Where no weight is negative, a class that is below another in all the inputs of a window is below
+//! it in every blend of them. So each window first gets a *shortlist*: the classes that a favourite
+//! does not beat everywhere. Only those are blended, and the output rows that lie between the same
+//! input rows share the list. Any favourite will do, but the last winner nearby leaves the fewest.
 
 use fearless_simd::prelude::*;
 
-use crate::kernel::lanes::Real;
+use super::windows::Window;
+use crate::kernel::lanes::{Real, Vector, permute};
 
-/// A row of scores for each class, and then one of their winners, with its weight in an output row.
+/// An input row of every class, with its weight in an output row.
 #[derive(Clone, Copy)]
 pub(super) struct Term<'a, F> {
     pub rows: &'a [F],
     pub weight: F,
 }
 
-/// How the rows of a `Term` lie. Each has room for a whole vector past its end.
-#[derive(Clone, Copy)]
-pub(super) struct Classes {
-    pub count: usize,
-    /// In samples, from one class to the next.
+/// The state of the search along one tile. Rows have room for a whole vector past their ends.
+pub(super) struct Search<'a, F> {
+    pub windows: &'a [Window],
+    pub classes: usize,
+    /// In samples, from one class's row in a `Term` to the next's.
     pub stride: usize,
+    /// For each window, the length of its shortlist and then room for every class.
+    pub shortlists: &'a mut [u32],
+    /// Those of the last output row.
+    pub winners: &'a mut [F],
 }
+
+/// Evaluates `$body` with the linear filter's numbers of terms spelled out, so that their loops unroll.
+/// Rows of one length share their checks of bounds.
+macro_rules! unrolled {
+    ($terms:ident, $body:expr) => {{
+        let len = $terms.iter().fold(usize::MAX, |len, term| len.min(term.rows.len()));
+        match *$terms {
+            [a, b] => {
+                let $terms = &[a.cut(len), b.cut(len)];
+                $body
+            }
+            [a, b, c, d] => {
+                let $terms = &[a.cut(len), b.cut(len), c.cut(len), d.cut(len)];
+                $body
+            }
+            _ => $body,
+        }
+    }};
+}
+
+impl<F: Real> Term<'_, F> {
+    #[inline(always)]
+    fn cut(self, len: usize) -> Self {
+        Self { rows: &self.rows[..len], ..self }
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S, at: usize) -> Vector<F, S> {
+        Vector::<F, S>::from_slice(simd, &self.rows[at..at + Vector::<F, S>::LEN])
+    }
+}
+
+impl<F: Real> Search<'_, F> {
+    /// Puts every class on every shortlist.
+    pub(super) fn list_all(&mut self) {
+        for list in self.shortlists.chunks_exact_mut(self.classes + 1) {
+            list[0] = self.classes as u32;
+            list[1..].iter_mut().zip(0..).for_each(|(entry, class)| *entry = class);
+        }
+    }
+
+    /// Makes the shortlists for any blend of these rows with positive weights.
+    #[inline(always)]
+    pub(super) fn shortlist<S: Simd>(&mut self, simd: S, terms: &[Term<F>]) {
+        unrolled!(terms, self.shortlist_among(simd, terms));
+    }
+
+    #[inline(always)]
+    fn shortlist_among<S: Simd>(&mut self, simd: S, terms: &[Term<F>]) {
+        let lanes = Vector::<F, S>::from_fn(simd, |lane| F::nearest(lane as f64));
+        for (window, list) in self.windows.iter().zip(self.shortlists.chunks_exact_mut(self.classes + 1)) {
+            let favourite = self.winners[window.first_output + window.outputs / 2].as_f64() as usize;
+            let is_unused = lanes.simd_ge(F::nearest(window.inputs as f64));
+            let (of_favourite, mut len) = (favourite * self.stride + window.first_input, 0);
+            for class in 0..self.classes {
+                let at = class * self.stride + window.first_input;
+                let mut is_beaten = terms[0].load(simd, at).simd_lt(terms[0].load(simd, of_favourite));
+                for term in &terms[1..] {
+                    is_beaten &= term.load(simd, at).simd_lt(term.load(simd, of_favourite));
+                }
+                // In noise a branch could not be predicted.
+                list[1 + len] = class as u32;
+                len += usize::from(!(is_beaten | is_unused).all_true());
+            }
+            list[0] = len as u32;
+        }
+    }
+
+    /// Sets `winners` to those of the sum of `terms`.
+    #[inline(always)]
+    pub(super) fn decide<S: Simd>(&mut self, simd: S, terms: &[Term<F>]) {
+        unrolled!(terms, self.decide_among(simd, terms));
+    }
+
+    #[inline(always)]
+    fn decide_among<S: Simd>(&mut self, simd: S, terms: &[Term<F>]) {
+        for (window, list) in self.windows.iter().zip(self.shortlists.chunks_exact(self.classes + 1)) {
+            let winners = match &list[1..=list[0] as usize] {
+                &[only] => Vector::<F, S>::splat(simd, F::nearest(only.into())),
+                classes => highest(simd, window, terms, classes, self.stride),
+            };
+            winners.store_slice(&mut self.winners[window.first_output..][..Vector::<F, S>::LEN]);
+        }
+    }
+}
+
+/// Only a higher score takes the lead, so the lowest class wins a tie and a NaN never wins.
+#[inline(always)]
+fn highest<S: Simd, F: Real>(
+    simd: S,
+    window: &Window,
+    terms: &[Term<F>],
+    classes: &[u32],
+    stride: usize,
+) -> Vector<F, S> {
+    let [left, right] = [bytes::<S, F>(simd, &window.picks[0]), bytes::<S, F>(simd, &window.picks[1])];
+    let left_weights = Vector::<F, S>::from_bytes(bytes::<S, F>(simd, &window.weights[0]));
+    let right_weights = Vector::<F, S>::from_bytes(bytes::<S, F>(simd, &window.weights[1]));
+    let mut top = Vector::<F, S>::splat(simd, F::nearest(f64::NEG_INFINITY));
+    let mut winners = Vector::<F, S>::splat(simd, F::default());
+    for &class in classes {
+        let at = class as usize * stride + window.first_input;
+        let mut sum = terms[0].load(simd, at) * terms[0].weight;
+        for term in &terms[1..] {
+            sum = term.load(simd, at).mul_add(term.weight, sum);
+        }
+        let score = permute(simd, sum, right).mul_add(right_weights, permute(simd, sum, left) * left_weights);
+        let leads = score.simd_gt(top);
+        winners = leads.select(Vector::<F, S>::splat(simd, F::nearest(class.into())), winners);
+        top = leads.select(score, top);
+    }
+    winners
+}
+
+type ByteVector<F, S> = <Vector<F, S> as SimdBase<S>>::ByteVector;
 
 #[inline(always)]
-fn load<S: Simd, F: Real>(simd: S, samples: &[F], at: usize) -> F::Pixels<S> {
-    F::Pixels::<S>::from_slice(simd, &samples[at..at + F::Pixels::<S>::LEN])
-}
-
-impl Classes {
-    /// `scores` loads a class, given where it starts. Only a higher score takes the lead, so the
-    /// lowest class wins a tie and a NaN never wins.
-    #[inline(always)]
-    fn highest<S: Simd, F: Real>(
-        self,
-        simd: S,
-        mut scores: impl FnMut(usize) -> F::Pixels<S>,
-    ) -> F::Pixels<S> {
-        let mut top = F::Pixels::<S>::splat(simd, F::nearest(f64::NEG_INFINITY));
-        let mut winner = F::Pixels::<S>::splat(simd, F::default());
-        let mut class = winner;
-        for nth in 0..self.count {
-            let score = scores(nth * self.stride);
-            winner = score.simd_gt(top).select(class, winner);
-            top = score.simd_gt(top).select(score, top);
-            class += F::nearest(1.0);
-        }
-        winner
-    }
-
-    /// Writes the winners of the first `len` positions after the last class. Returns whether it met a NaN.
-    #[inline(always)]
-    pub(super) fn mark_winners<S: Simd, F: Real>(self, simd: S, layer: &mut [F], len: usize) -> bool {
-        let (scores, winners) = layer.split_at_mut(self.count * self.stride);
-        let mut are_numbers = <F::Pixels<S> as SimdBase<S>>::Mask::splat(simd, true);
-        for at in (0..len).step_by(F::Pixels::<S>::LEN) {
-            let winner = self.highest::<S, F>(
-                simd,
-                #[inline(always)]
-                |class| {
-                    let score = load(simd, scores, class + at);
-                    are_numbers &= score.simd_eq(score);
-                    score
-                },
-            );
-            winner.store_slice(&mut winners[at..at + F::Pixels::<S>::LEN]);
-        }
-        !are_numbers.all_true()
-    }
-
-    /// Writes the winners of the sum of `terms`. `output` has room for a vector past its `len` samples.
-    #[inline(always)]
-    pub(super) fn winners_of_sum<S: Simd, F: Real>(
-        self,
-        simd: S,
-        terms: &[Term<F>],
-        output: &mut [F],
-        len: usize,
-    ) {
-        // The linear filter's cases are spelled out, so that their loops unroll.
-        match *terms {
-            [a, b] => self.contest(simd, &[a, b], output, len),
-            [a, b, c, d] => self.contest(simd, &[a, b, c, d], output, len),
-            _ => self.contest(simd, terms, output, len),
-        }
-    }
-
-    /// Where no weight is negative, a class that wins in every term wins in their sum. So scores
-    /// are blended only in the vectors where the terms disagree.
-    #[inline(always)]
-    fn contest<S: Simd, F: Real>(self, simd: S, terms: &[Term<F>], output: &mut [F], len: usize) {
-        let may_settle = terms.iter().all(|term| term.weight > F::default());
-        for at in (0..len).step_by(F::Pixels::<S>::LEN) {
-            let marked = self.count * self.stride + at;
-            let mut winner = load(simd, terms[0].rows, marked);
-            let mut is_settled = <F::Pixels<S> as SimdBase<S>>::Mask::splat(simd, may_settle);
-            for term in &terms[1..] {
-                is_settled &= winner.simd_eq(load(simd, term.rows, marked));
-            }
-            if !is_settled.all_true() {
-                let blended = self.highest::<S, F>(
-                    simd,
-                    #[inline(always)]
-                    |class| sum(simd, terms, class + at),
-                );
-                winner = is_settled.select(winner, blended);
-            }
-            winner.store_slice(&mut output[at..at + F::Pixels::<S>::LEN]);
-        }
-    }
-}
-
-#[inline(always)]
-fn sum<S: Simd, F: Real>(simd: S, terms: &[Term<F>], at: usize) -> F::Pixels<S> {
-    let mut sum = load(simd, terms[0].rows, at) * terms[0].weight;
-    for term in &terms[1..] {
-        sum = load(simd, term.rows, at).mul_add(term.weight, sum);
-    }
-    sum
+fn bytes<S: Simd, F: Real>(simd: S, from: &[u8]) -> ByteVector<F, S> {
+    ByteVector::<F, S>::from_slice(simd, &from[..ByteVector::<F, S>::LEN])
 }
