@@ -27,6 +27,8 @@ pub(super) struct Geometry {
     pub output: Info,
     /// Whether the grids are binding, as `Operator::new` takes it.
     in_world: bool,
+    /// One for each grid, where the settings have a mode for each axis.
+    modes: Option<Vec<Mode>>,
 }
 
 impl Geometry {
@@ -38,13 +40,14 @@ impl Geometry {
         }
         let (mut geometry, named) = match volume.filter(|volume| placed(volume).and(placed(input)).is_some())
         {
-            Some(volume) => Self::onto_volume(input, &oriented(volume, spec.orient)?.0)?,
+            Some(volume) => Self::onto_volume(spec, input, &oriented(volume, spec.orient)?.0)?,
             None if spec.fill.is_some() && spec.canvas.is_none() => {
                 refuse!("`fill` applies where both the input and the reference have a position in space"; "leave it out")
             }
             None => Self::along_axes(spec, input, reference, volume)?,
         };
-        geometry.check_mode_axes(spec, input, named)?;
+        geometry.check_mode_axes(spec, input, named.len())?;
+        geometry.modes = spec.modes_along(&named, &geometry.output)?;
         spec.canvas.iter().try_for_each(|size| geometry.put_on_canvas(spec, size))?;
         Ok(geometry)
     }
@@ -62,26 +65,26 @@ impl Geometry {
         Ok(())
     }
 
-    /// With the number of axes that the reference names.
-    fn onto_volume(input: &Info, reference: &Info) -> Result<(Self, usize)> {
+    /// With the axes that the reference names, by their places in the stream.
+    fn onto_volume(spec: &Spec, input: &Info, reference: &Info) -> Result<(Self, Vec<usize>)> {
         let (own, wanted) = placed(input).zip(placed(reference)).context("both volumes have a position")?;
         let alignment = Alignment::new(own, wanted)?;
         let reorder = volume_reorder(input, alignment.order, alignment.flipped);
         let grids: Vec<Grid> = alignment.grids.iter().rev().copied().collect();
         let mut output = input.clone();
         output.regrid(grids.iter().map(|grid| grid.output), alignment.map());
-        let named = grids.iter().filter(|grid| grid.output > 1).count();
+        let named = (0..3).rev().filter(|&axis| grids[axis].output > 1 || spec.modes.len() == 3).collect();
         output.space.clone_from(&reference.space);
-        Ok((Self { reorder, grids, output, in_world: true }, named))
+        Ok((Self { reorder, grids, output, in_world: true, modes: None }, named))
     }
 
-    /// With the number of axes that the target names. `volume` is a reference that the input is taken to span.
+    /// With the axes that the target names. `volume` is a reference that the input is taken to span.
     fn along_axes(
         spec: &Spec,
         input: &Info,
         reference: Option<&Info>,
         volume: Option<&Info>,
-    ) -> Result<(Self, usize)> {
+    ) -> Result<(Self, Vec<usize>)> {
         let (input, reorder) = &oriented(input, spec.orient)?;
         let in_world = volume.is_some() || input.kind == Kind::Volume;
         let like = reference.map(|reference| lengths_like(input, reference));
@@ -107,7 +110,7 @@ impl Geometry {
         if let Some(volume) = volume.filter(|_| input.kind == Kind::Volume) {
             output.space.clone_from(&volume.space);
         }
-        Ok((Self { reorder: reorder.clone(), grids, output, in_world }, chosen.len()))
+        Ok((Self { reorder: reorder.clone(), grids, output, in_world, modes: None }, chosen))
     }
 
     /// `bilinear` insists on two axes and `trilinear` on three: those `named`, or those that change.
@@ -124,15 +127,15 @@ impl Geometry {
     }
 
     pub(super) fn operator(&self, mode: Mode, spec: &Spec) -> Result<Operator> {
-        let mode = if self.only_moves() && mode.method() == Method::Blend && spec.canvas.is_some() {
-            Mode::NearestExact
-        } else {
-            mode
+        let only_copies = self.only_moves() && mode.method() == Method::Blend && spec.canvas.is_some();
+        let operator = match &self.modes {
+            _ if only_copies => Operator::new(&self.grids, Mode::NearestExact, false, self.in_world)?,
+            Some(modes) => Operator::by_axis(&self.grids, modes, spec.antialias, self.in_world),
+            None => {
+                Operator::new(&self.grids, mode, spec.antialias && mode.accepts_antialias(), self.in_world)?
+            }
         };
-        Ok(Operator {
-            device: spec.device,
-            ..Operator::new(&self.grids, mode, spec.antialias && mode.accepts_antialias(), self.in_world)?
-        })
+        Ok(Operator { device: spec.device, ..operator })
     }
 
     /// Whether samples are only moved, cropped or padded.

@@ -46,7 +46,8 @@ fn read_through(destination: &Destination, alone: bool) -> Result<Info> {
 /// What a file gives back of the image that was written to it: not always the names of its axes,
 /// nor an alpha channel that is opaque everywhere.
 fn outline(info: &Info) -> (Vec<usize>, DType) {
-    let ([depth, height, width], colours) = (info.lengths(), info.channels() - usize::from(info.colour.has_alpha));
+    let ([depth, height, width], colours) =
+        (info.lengths(), info.channels() - usize::from(info.colour.has_alpha));
     let shape = match info.kind {
         Kind::Tensor => return (info.shape(), info.dtype),
         Kind::Picture => vec![info.planes() * depth, height, width, colours],
