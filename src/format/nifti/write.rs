@@ -36,6 +36,10 @@ fn header_for(info: &Info) -> Result<Header> {
     let lengths = "ijktuvw".chars().map(|name| info.axes.len_of(name));
     let mut header = match info.native::<Header>() {
         Some((header, moved)) => without_old_grid(header.clone(), moved, &Vec::from_iter(lengths.clone())),
+        // Without the intent, ITK takes a fifth axis for one of space.
+        None if info.axes.len_of('u') > 1 => {
+            Header { intent_code: f64::from(nifti::Intent::Vector as u16), ..Header::blank() }
+        }
         None => Header::blank(),
     };
     let last_shown = info.axes().into_iter().rfind(|axis| axis.role() != Role::Channel);
