@@ -21,6 +21,7 @@ from typing import Any
 import cv2
 import nibabel as nib
 import numpy as np
+import pydicom
 import pyvips
 import SimpleITK as sitk
 import torch
@@ -217,6 +218,34 @@ def volume_jobs(args: argparse.Namespace) -> Iterator[Job]:
         yield Job(name, source, ending, f"resize IN OUT --scale {scale}", volume_peers(scale, **options))
 
 
+def write_series(folder: str, ct: Any, count: int) -> None:
+    """Uncompressed CT slices 1 mm apart, which repeat those of the NIfTI volume `ct`."""
+    os.mkdir(folder)
+    stored = (np.asarray(ct.dataobj).T + 1024).clip(0, 4095).astype("u2")
+    for index in range(count):
+        image = pydicom.Dataset()
+        image.set_pixel_data(stored[index % len(stored)], "MONOCHROME2", 12)
+        image.SOPClassUID, image.SeriesInstanceUID, image.Modality = pydicom.uid.CTImageStorage, "1.2.3", "CT"
+        image.ImagePositionPatient, image.ImageOrientationPatient = [0, 0, index], [1, 0, 0, 0, 1, 0]
+        image.PixelSpacing = [f"{size:.6f}" for size in ct.header.get_zooms()[1::-1]]
+        image.RescaleSlope, image.RescaleIntercept = 1, -1024
+        image.save_as(f"{folder}/{index}.dcm", enforce_file_format=True)
+
+
+def dicom_jobs(args: argparse.Namespace) -> Iterator[Job]:
+    def simpleitk(source: str, output: str) -> None:
+        image = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(source))
+        size = [round(n * step) for n, step in zip(image.GetSize(), image.GetSpacing())]
+        origin = image.TransformContinuousIndexToPhysicalPoint([(1 / step - 1) / 2 for step in image.GetSpacing()])
+        result = sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, origin, [1] * 3, image.GetDirection())
+        affine = np.diag([-1, -1, 1, 1]) @ nib.affines.from_matvec(np.reshape(image.GetDirection(), (3, 3)), origin)
+        nib.save(nib.Nifti1Image(sitk.GetArrayViewFromImage(result).T, affine), output)
+
+    write_series("series", nib.load(args.ct), 300)
+    peers: dict[str, Peer] = {"SimpleITK with nibabel": simpleitk}
+    yield Job("300 DICOM slices to 1 mm .nii.gz", "series", "nii.gz", "resize IN OUT --spacing 1", peers)
+
+
 def tensor_jobs(_: argparse.Namespace) -> Iterator[Job]:
     for name, shape, command, peer in [
         (
@@ -289,7 +318,7 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         os.chdir(folder)
-        for job in (job for jobs in (picture_jobs, volume_jobs, tensor_jobs) for job in jobs(args)):
+        for job in (job for jobs in (picture_jobs, volume_jobs, dicom_jobs, tensor_jobs) for job in jobs(args)):
             if any(word in job.name for word in args.only.split(",")):
                 time, size = measure(partial(run_upsamp, args.upsamp, job.command), job)
                 nibabel_size = size_when_nibabel_saves(f"out.{job.ending}") if job.ending == "nii.gz" else 0

@@ -10,6 +10,7 @@ use super::input::Input;
 use super::pump::{Pump, Sink};
 use super::stream::Data;
 use crate::image::{Affine, Info, Layout, Reorder};
+use crate::problem::problem;
 
 pub(super) struct About {
     /// For messages.
@@ -35,8 +36,15 @@ pub(super) trait Codec: Sync {
         Ok(())
     }
 
+    /// Such a format is no choice for an output, and needs no `write`.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
     /// `info` is of the format's kind and has passed the checks. `sinks` are those of `files`.
-    fn write(&self, info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()>;
+    fn write(&self, _: &Info, _: Encoding, _: &mut [Sink], _: &mut dyn Pump) -> Result<()> {
+        Err(Format::unwritable(self.about().name))
+    }
 
     /// The affines of a file that it has opened, where a header has several.
     fn stated_affines(&self, _: &Info) -> Vec<StatedAffine> {
@@ -121,7 +129,7 @@ pub(crate) struct Encoding {
     pub was_compressed: bool,
 }
 
-/// A file format that upsamp reads and writes.
+/// A file format that upsamp reads. It writes all but DICOM.
 #[derive(Clone, Copy)]
 pub struct Format(pub(super) &'static dyn Codec);
 
@@ -139,6 +147,19 @@ impl Format {
     /// The ending of the files that it writes, such as `.nii.gz`.
     pub fn ending(self) -> &'static str {
         self.0.about().endings[0]
+    }
+
+    pub(crate) fn is_read_only(self) -> bool {
+        self.0.is_read_only()
+    }
+
+    fn unwritable(name: &str) -> anyhow::Error {
+        problem!(Settings: "upsamp reads {name}, and does not write it"; "write .nii.gz")
+    }
+
+    /// Refuses a format that is only read.
+    pub(crate) fn check_written(self) -> Result<()> {
+        if self.is_read_only() { Err(Self::unwritable(self.name())) } else { Ok(()) }
     }
 
     pub(crate) fn holds(self) -> &'static Capabilities {

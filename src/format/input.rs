@@ -1,4 +1,4 @@
-//! An input file that can be read from anywhere, any number of times.
+//! An input file that can be read from anywhere, any number of times, or a folder of such files.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -25,6 +25,8 @@ pub(crate) struct Input {
 enum Content {
     File(File),
     Memory(Vec<u8>),
+    /// The files that together are one image.
+    Folder(Vec<PathBuf>),
 }
 
 impl Input {
@@ -36,7 +38,7 @@ impl Input {
             let mut file = if is_standard_input { spool(io::stdin(), limit)? } else { File::open(path)? };
             let mut metadata = file.metadata()?;
             if metadata.is_dir() {
-                refuse!("it is a folder"; "name a file, or resize a whole folder with `out_dir=DIR`");
+                return Ok(Self::folder(path, files_in(path)?));
             } else if !metadata.is_file() {
                 file = spool(file, limit)?;
                 metadata = file.metadata()?;
@@ -49,6 +51,19 @@ impl Input {
             })
         };
         open().with_context(|| format!("cannot read {}", quoted(path)))
+    }
+
+    /// The image that these `files` of the folder at `path` make up.
+    pub(crate) fn folder(path: &Path, files: Vec<PathBuf>) -> Self {
+        Self { path: path.to_owned(), len: 0, content: Arc::new(Content::Folder(files)), position: 0 }
+    }
+
+    /// None unless it is a folder.
+    pub(crate) fn files(&self) -> Option<&[PathBuf]> {
+        match &*self.content {
+            Content::Folder(files) => Some(files),
+            _ => None,
+        }
     }
 
     /// A file that was stored inside another, such as a JPEG in a TIFF.
@@ -90,6 +105,18 @@ impl Input {
         }
         Ok(())
     }
+}
+
+/// The files that lie directly in `folder` and are not hidden, in order.
+pub(super) fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    files.retain(|path| !is_hidden(path) && path.is_file());
+    files.sort();
+    Ok(files)
+}
+
+pub(crate) fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 /// The number of the open descriptor that `path` stands for, such as 1 for `/dev/stdout` or a link to it.
@@ -138,6 +165,7 @@ impl Read for Input {
             #[cfg(windows)]
             Content::File(file) => std::os::windows::fs::FileExt::seek_read(file, to, self.position as u64)?,
             Content::Memory(bytes) => bytes.get(self.position..).unwrap_or_default().read(to)?,
+            Content::Folder(_) => return Err(io::ErrorKind::IsADirectory.into()),
         };
         self.position += count;
         Ok(count)

@@ -4,7 +4,9 @@
 mod capabilities;
 mod codec;
 mod deflate;
+mod dicom;
 mod exif;
+mod folder;
 mod ifd;
 mod input;
 mod jpeg;
@@ -16,6 +18,7 @@ mod png;
 mod pump;
 mod registry;
 mod reorder;
+mod slices;
 mod stream;
 mod tiff;
 mod webp;
@@ -24,7 +27,8 @@ pub use codec::{Format, StatedAffine};
 
 pub(crate) use capabilities::{Capabilities, Palettes};
 pub(crate) use codec::{Decoding, Encoding, Source};
-pub(crate) use input::Input;
+pub(crate) use dicom::{is_dicom, series_among};
+pub(crate) use input::{Input, is_hidden};
 pub(crate) use pump::{Band, Deliver, Encode, Pump, Sink};
 pub(crate) use registry::{is_foreign, open, parts_of};
 pub(crate) use stream::{Data, ReadAt};

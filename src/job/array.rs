@@ -109,6 +109,7 @@ impl Job {
             let (format, inputs) = (Some(output_format(output, &self.spec)?), &Inputs::new(reference));
             // The output's name stands in for an input's, where a name breaks a tie.
             let task = Task {
+                series: None,
                 job: self,
                 input: output,
                 output,

@@ -103,6 +103,7 @@ impl<'a> Preparation<'a> {
         let may_reduce = spec.mode == Mode::Auto
             && !spec.linear_light
             && spec.nodata.is_none()
+            && source.info.spatial().len() == 2
             && source.format.holds().reduces;
         let least_step = self.geometry.grids.iter().map(|grid| grid.step).fold(f64::INFINITY, f64::min);
         let Some(reduction) = [8, 4, 2].into_iter().find(|&by| may_reduce && least_step >= 2.0 * by as f64)

@@ -15,7 +15,7 @@ use super::runner::Job;
 use super::writing::{Destination, output_format};
 use super::{preview, resume};
 use crate::format::output::{Output, folder_of};
-use crate::format::{Format, Source};
+use crate::format::{Format, Input, Source, parts_of};
 use crate::image::Info;
 use crate::kernel::Kept;
 use crate::plan::Mode;
@@ -26,6 +26,8 @@ use crate::text::quoted;
 pub(super) struct Task<'a> {
     pub job: &'a Job,
     pub input: &'a Path,
+    /// The files of one series, where `input` is a folder that may hold others too.
+    pub series: Option<&'a [PathBuf]>,
     pub output: &'a Path,
     /// None keeps the input's.
     pub format: Option<Format>,
@@ -55,7 +57,9 @@ impl Job {
         self.attempt("resize", input, || {
             let format = Some(output_format(output, &self.spec)?);
             let inputs = &Inputs::new([input].into_iter().chain(reference));
-            Task { job: self, input, output, format, reference, inputs, kept: &self.kept, batch: None }.run()
+            let kept = &self.kept;
+            Task { job: self, input, series: None, output, format, reference, inputs, kept, batch: None }
+                .run()
         })
     }
 }
@@ -66,11 +70,22 @@ impl Task<'_> {
         self.check_outputs()?;
         let reference = open_reference(spec, self.reference)?;
         let opener = Opener { alone: self.is_alone(), ..Opener::new(spec, reference.as_ref()) };
-        let input = opener.input(self.input)?;
+        let input = self.open_input(&opener)?;
         let reopen = |reduction| opener.open(&input, reduction);
         let appeal =
             self.batch.map(|batch| |source: &Source| batch.neighbours.verdict(self.input, source, &opener));
         self.run_from(reopen(1)?, &reopen, reference.as_ref(), appeal.as_ref().map(|appeal| appeal as Appeal))
+    }
+
+    fn open_input(&self, opener: &Opener) -> Result<Input> {
+        match (self.series, self.format.filter(|format| format.holds().for_viewing)) {
+            (Some(files), _) => Ok(Input::folder(self.input, files.to_vec())),
+            (None, Some(format)) if self.input.is_dir() => {
+                refuse!("it is a folder, and {} holds one picture", format.name();
+                    "resize each of its files with `out_dir=DIR`, or write them as one stack to .tif, .npy or .nii.gz")
+            }
+            _ => opener.input(self.input),
+        }
     }
 
     /// The rest of `run`, once the outputs are checked and the input is open.
@@ -83,7 +98,7 @@ impl Task<'_> {
     ) -> Result<Report> {
         let spec = &self.job.spec;
         let (format, original, was_compressed) =
-            (self.format.unwrap_or(source.format), source.info.clone(), source.compressed);
+            (self.format.unwrap_or(source.format.or_written()), source.info.clone(), source.compressed);
         spec.check_output(format)?;
         let preparation = Preparation::new(spec, format.holds(), source, reopen, reference)?;
         let _memory = self.batch.map(|batch| batch.budget.reserve(preparation.held_bytes()));
@@ -130,7 +145,8 @@ impl Task<'_> {
         if !spec.skip_existing || !self.output_files().iter().all(|file| file.is_file()) {
             return Ok(false);
         }
-        match resume::flaw(destination, self.input, self.is_alone()) {
+        let input_files = self.series.map_or_else(|| parts_of(self.input), <[_]>::to_vec);
+        match resume::flaw(destination, input_files, self.is_alone()) {
             Some(flaw) if !spec.force => {
                 refuse!(Exists: "{} exists, but is not done: {flaw}", quoted(self.output); "add `force` to redo just such outputs")
             }

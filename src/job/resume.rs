@@ -1,6 +1,6 @@
 //! What `skip_existing` makes of an output that is there already.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -12,8 +12,8 @@ use crate::image::{Info, Kind};
 use crate::problem::catching_panics;
 use crate::sample::DType;
 
-/// Why the existing output is not what this job would make of `input`, if it is not.
-pub(super) fn flaw(destination: &Destination, input: &Path, alone: bool) -> Option<String> {
+/// Why the existing output is not what this job would make of the files of its `input`, if it is not.
+pub(super) fn flaw(destination: &Destination, input: Vec<PathBuf>, alone: bool) -> Option<String> {
     let wanted = &destination.info;
     let found = match catching_panics(|| read_through(destination, alone)) {
         Ok(found) => found,
@@ -26,7 +26,7 @@ pub(super) fn flaw(destination: &Destination, input: &Path, alone: bool) -> Opti
         let [found, wanted] =
             [&found, wanted].map(|info| format!("{} {}", info.labelled_shape(), info.dtype));
         Some(format!("it is {found}, and these settings give {wanted}"))
-    } else if modified(parts_of(destination.path)).iter().min() < modified(parts_of(input)).iter().max() {
+    } else if modified(parts_of(destination.path)).iter().min() < modified(input).iter().max() {
         Some("it is older than its input".to_owned())
     } else {
         None

@@ -19,6 +19,7 @@ use crate::text::{one_of, quoted};
 
 /// The format of a single output, where its name or the settings tell.
 pub(super) fn output_format(path: &Path, spec: &Spec) -> Result<Format> {
+    Format::of(path).map_or(Ok(()), Format::check_written)?;
     let format = match (Format::of(path), spec.format) {
         (Some(_), Some(asked)) if asked.ending_of(path).is_none() => {
             refuse!(Settings: "the name {} does not match `format={asked:?}`", quoted(path); "change the extension, or leave out `format`")

@@ -173,8 +173,10 @@ fn resize_all(seed: &str, files: &[Vec<u8>], flags: &str) -> Folder {
     for (nth, file) in files.iter().enumerate() {
         folder.write(&format!("in/{nth}.{ending}"), file);
     }
-    let output =
-        folder.command(&format!("resize in --out-dir out --json --limit 4MiB {flags}")).output().unwrap();
+    // Each is named, since the DICOM files of a folder would be one series.
+    let mut command =
+        folder.command(&format!("resize --files-from - --out-dir out --json --limit 4MiB {flags}"));
+    let output = command.write_stdin(folder.files().join("\n")).output().unwrap();
     let (records, case) = (text(&output.stdout), format!("{seed} with {flags}"));
     let [done, failed] =
         ["done", "failed"].map(|status| records.matches(&format!(r#""status":"{status}""#)).count());
@@ -263,7 +265,11 @@ fn mutated_files_are_resized_or_refused() {
     let rounds = std::env::var("UPSAMP_FUZZ_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     let (seeds, mut random) = (seeds(), Rng::with_seed(1));
     for (seed, whole) in seeds.iter().cycle().take(rounds * seeds.len()) {
-        let targets = if seed.contains(".nii") { [FOR_ALL, FOR_VOLUMES].concat() } else { FOR_ALL.to_vec() };
+        let targets = if seed.contains(".nii") || seed.ends_with(".dcm") {
+            [FOR_ALL, FOR_VOLUMES].concat()
+        } else {
+            FOR_ALL.to_vec()
+        };
         let mut files: Vec<_> = (0..whole.len()).map(|at| mutant(whole, at, &mut random)).collect();
         random.shuffle(&mut files);
         for (files, flags) in files.chunks(files.len().div_ceil(targets.len())).zip(targets) {

@@ -2,10 +2,12 @@
 
 mod batches;
 mod damaged;
+mod dicom;
 mod docs;
 mod golden;
 mod gpu;
 mod harness;
+mod picture_folders;
 mod pictures;
 mod safety;
 mod tensors;

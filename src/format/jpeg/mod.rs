@@ -20,6 +20,7 @@ mod pairs;
 mod parts;
 mod passes;
 mod plane;
+mod predictive;
 mod progression;
 mod read;
 mod scan;
@@ -37,6 +38,7 @@ use super::codec::{About, Codec};
 use super::{Capabilities, Decoding, Encoding, Input, Pump, Sink, Source};
 use crate::image::Info;
 
+pub(super) use predictive::decode_predictive;
 pub(super) use read::open_embedded;
 
 pub(super) struct Jpeg;

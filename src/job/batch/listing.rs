@@ -20,8 +20,17 @@ use crate::text::quoted;
 pub(super) struct Entry {
     pub input: PathBuf,
     /// As in `Found`.
+    pub series: Option<Vec<PathBuf>>,
+    /// As in `Found`.
     pub relative: PathBuf,
     pub output: PathBuf,
+}
+
+impl Entry {
+    /// What it reads.
+    fn files(&self) -> &[PathBuf] {
+        self.series.as_deref().unwrap_or(std::slice::from_ref(&self.input))
+    }
 }
 
 /// The files of a batch, or of one shard of it, which [`Job::resize_all`] takes.
@@ -42,7 +51,7 @@ impl Listing {
     }
 
     /// How many files in the folders are neither pictures nor scans, by their extension, such as
-    /// `.txt`. Two more keys are `hidden` and `without extension`.
+    /// `.txt`. More keys are `hidden`, `without extension` and `other DICOM`.
     pub fn passed_over(&self) -> &BTreeMap<String, usize> {
         &self.passed_over
     }
@@ -70,7 +79,7 @@ impl Job {
         let mut walk = Walk::default();
         for path in batch.paths()? {
             match path.file_name() {
-                Some(_) if !path.is_dir() => walk.found.push(Found::new(&path, 1)),
+                Some(_) if !path.is_dir() => walk.found.push(Found::named(&path)),
                 _ => walk.add(&path, Some(&batch.out_dir)),
             }
         }
@@ -79,16 +88,18 @@ impl Job {
             refuse!("there are no {} files to resize", Format::names(|_| true); "check the paths; hidden files and the output folder are passed over");
         }
         let reference = spec.target.reference();
-        let partners = reference.filter(|reference| reference.is_dir()).map(|folder| {
+        let partners = reference.filter(|reference| reference.is_dir()).and_then(|folder| {
             let mut walk = Walk::default();
             walk.add(folder, None);
-            Partners::new(folder, walk.found)
+            // The folder of one series is one reference, for all inputs.
+            let is_series = matches!(&walk.found[..], [only] if only.path == folder);
+            (!is_series).then(|| Partners::new(folder, walk.found))
         });
         let others = reference
             .into_iter()
             .chain(batch.files_from.as_deref())
             .chain(partners.iter().flat_map(Partners::all));
-        let inputs = Inputs::new(entries.iter().map(|entry| &*entry.input).chain(others));
+        let inputs = Inputs::new(entries.iter().flat_map(Entry::files).map(PathBuf::as_path).chain(others));
         let failures = batch.share(named_failures(walk.failures));
         Ok(Listing {
             entries: batch.share(entries),
@@ -103,9 +114,10 @@ impl Job {
 
 /// In the order of their outputs' names, which is the same on every machine.
 fn entries(found: Vec<Found>, batch: &Batch, format: Option<Format>) -> Result<Vec<Entry>> {
-    let entry = |Found { path, relative }| Entry {
+    let entry = |Found { path, series, relative }| Entry {
         output: batch.output_of(&relative, format),
         input: path,
+        series,
         relative,
     };
     let mut entries: Vec<Entry> = found.into_iter().map(entry).collect();

@@ -3,6 +3,7 @@
 mod listing;
 mod partners;
 mod run;
+mod series;
 mod settings;
 mod walk;
 

@@ -20,7 +20,7 @@ pub(super) struct Partners {
 impl Partners {
     pub(super) fn new(folder: &Path, found: Vec<Found>) -> Self {
         let mut by_stem: HashMap<PathBuf, Vec<PathBuf>> = HashMap::new();
-        for Found { path, relative } in found {
+        for Found { path, relative, .. } in found {
             let same = by_stem.entry(Format::stem(&relative)).or_default();
             if let Err(place) = same.binary_search(&path) {
                 same.insert(place, path);

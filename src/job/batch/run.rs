@@ -83,14 +83,15 @@ impl Job {
         company: &Company,
         kept: &Kept,
     ) -> Result<Report, Error> {
-        let Entry { input, relative, output } = entry;
+        let Entry { input, series, relative, output } = entry;
         self.attempt("resize", input, || {
             let reference = match &listing.partners {
                 Some(partners) => Some(partners.of(relative)?),
                 None => self.spec.target.reference(),
             };
             let (format, inputs) = (Format::of(output), &listing.inputs);
-            Task { job: self, input, output, format, reference, inputs, kept, batch: Some(company) }.run()
+            let (series, batch) = (series.as_deref(), Some(company));
+            Task { job: self, input, series, output, format, reference, inputs, kept, batch }.run()
         })
     }
 }

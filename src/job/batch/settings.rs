@@ -58,7 +58,8 @@ impl Batch {
         let mut name = Format::stem(relative).into_os_string();
         let own = String::from_utf8_lossy(&relative.as_os_str().as_encoded_bytes()[name.len()..]);
         name.push(&self.suffix);
-        name.push(match format {
+        let read_only = Format::of(relative).filter(|own| own.is_read_only());
+        name.push(match format.or(read_only.map(Format::or_written)) {
             Some(format) => format.ending(),
             // Only the first picture of an MPO is written, which makes it a plain JPEG.
             None if own.eq_ignore_ascii_case(".mpo") => ".jpg",

@@ -5,23 +5,47 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::format::{Format, is_foreign, parts_of};
+use super::series::{NamedSeries, series_in};
+use crate::format::output::folder_of;
+use crate::format::{Format, is_dicom, is_foreign, is_hidden, parts_of};
 use crate::job::guard::identity;
 use crate::problem::problem;
 
 pub(super) struct Found {
     pub path: PathBuf,
-    /// Its path below the folder that was given, or else its name.
+    /// The files of a DICOM series. `path` is then their folder.
+    pub series: Option<Vec<PathBuf>>,
+    /// Its path below the folder that was given, or else its name. DICOM gets its usual ending here.
     pub relative: PathBuf,
 }
 
 impl Found {
     /// `path` lies `depth` names below what was given. The two files of a pair are found as the same one.
-    pub(super) fn new(path: &Path, depth: usize) -> Self {
+    fn new(path: &Path, depth: usize) -> Self {
         let path = parts_of(path).swap_remove(0);
-        let relative = path.components().skip(path.components().count().saturating_sub(depth)).collect();
-        Self { path, relative }
+        Self { relative: last_names(&path, depth), path, series: None }
     }
+
+    /// A file that was given by its name. A DICOM file is then a volume by itself.
+    pub(super) fn named(path: &Path) -> Self {
+        let mut found = Self::new(path, 1);
+        if holds_dicom(path) {
+            found.relative = Format::stem(&found.relative);
+            found.relative.as_mut_os_string().push(Format::dicom().ending());
+        }
+        found
+    }
+}
+
+fn last_names(path: &Path, count: usize) -> PathBuf {
+    path.components().skip(path.components().count().saturating_sub(count)).collect()
+}
+
+/// DICOM files have any name, even that of half a NIfTI pair. Files of the other formats are not opened.
+fn holds_dicom(path: &Path) -> bool {
+    let may_be_dicom =
+        |format: Format| format == Format::dicom() || parts_of(path).len() < format.files(path).len();
+    Format::of(path).is_none_or(may_be_dicom) && is_dicom(path)
 }
 
 #[derive(Default)]
@@ -31,6 +55,8 @@ pub(super) struct Walk {
     pub failures: Vec<(PathBuf, anyhow::Error)>,
     /// The number of other files, by their extension.
     pub passed_over: BTreeMap<String, usize>,
+    /// The DICOM files that are not sorted into series yet, by their folder and its depth.
+    dicom: BTreeMap<(PathBuf, usize), Vec<PathBuf>>,
 }
 
 impl Walk {
@@ -52,6 +78,23 @@ impl Walk {
                 Err(error) => self.add_error(root, error),
             }
         }
+        for ((folder, depth), files) in std::mem::take(&mut self.dicom) {
+            self.add_series(&folder, depth, files);
+        }
+    }
+
+    /// A series takes the place of its folder, which lies `depth` names below what was given.
+    fn add_series(&mut self, folder: &Path, depth: usize, mut files: Vec<PathBuf>) {
+        files.sort();
+        let mut unused = files.len();
+        for NamedSeries { name, files } in series_in(folder, &files) {
+            unused = unused.saturating_sub(files.len());
+            let relative = last_names(folder, depth).with_file_name(name);
+            self.found.push(Found { path: folder.to_owned(), series: Some(files), relative });
+        }
+        if unused > 0 {
+            *self.passed_over.entry("other DICOM".to_owned()).or_default() += unused;
+        }
     }
 
     fn add_file(&mut self, entry: &DirEntry) {
@@ -60,6 +103,9 @@ impl Walk {
             path.extension().map(|extension| format!(".{}", extension.to_string_lossy().to_lowercase()));
         if is_hidden(path) {
             *self.passed_over.entry("hidden".to_owned()).or_default() += 1;
+        } else if is_file && holds_dicom(path) {
+            let folder = (folder_of(path).to_owned(), entry.depth().saturating_sub(1));
+            self.dicom.entry(folder).or_default().push(path.to_owned());
         } else if is_file && Format::of(path).is_some() {
             self.found.push(Found::new(path, entry.depth()));
         } else if is_file && is_foreign(path) {
@@ -77,8 +123,4 @@ impl Walk {
         self.failures
             .extend(error.into_io_error().filter(|_| may_hide_input).map(|error| (path, error.into())));
     }
-}
-
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

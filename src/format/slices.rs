@@ -1,0 +1,123 @@
+//! Samples that come in slices which are decoded whole, and independently of each other.
+//!
+//! Workers ask for small pieces, so several want the same slice at once. One of them decodes it. The
+//! others do not wait: they decode the slices that come next, and so all cores decode side by side.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::stream::Data;
+use crate::memory::Buffer;
+use crate::problem::catching_panics;
+
+/// About how much is decoded before it is asked for.
+const AHEAD_BYTES: usize = 16 << 20;
+/// More would not keep more cores busy.
+const MOST_AHEAD: usize = 32;
+
+enum Slot {
+    Decoding,
+    /// With the time when it was last used.
+    Ready(Arc<Buffer>, u64),
+    /// It was decoded ahead, in vain. Whoever needs it tries again, and so gets the error.
+    Failed,
+}
+
+#[derive(Default)]
+struct Cache {
+    slots: BTreeMap<usize, Slot>,
+    clock: u64,
+}
+
+impl Cache {
+    /// The buffer of the slice that has been unused for longest, if `most` slices are kept already.
+    fn evict(&mut self, most: usize) -> Option<Buffer> {
+        let last_uses = self.slots.iter().filter_map(|(&index, slot)| match slot {
+            Slot::Ready(_, used) => Some((*used, index)),
+            _ => None,
+        });
+        let (_, index) = last_uses.min().filter(|_| self.slots.len() >= most)?;
+        match self.slots.remove(&index)? {
+            Slot::Ready(buffer, _) => Arc::into_inner(buffer),
+            _ => None,
+        }
+    }
+}
+
+struct Slices<D> {
+    count: usize,
+    slice_bytes: usize,
+    /// How many slices are decoded beyond the one that is waited for.
+    ahead: usize,
+    decode: D,
+    cache: Mutex<Cache>,
+    decoded: Condvar,
+}
+
+impl Data {
+    /// `count` slices of `slice_bytes` each. `decode` gets a slice's index, and room for its samples.
+    pub(super) fn in_slices(
+        count: usize,
+        slice_bytes: usize,
+        decode: impl Fn(usize, &mut [u8]) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        let ahead = (AHEAD_BYTES / slice_bytes.max(1)).clamp(1, MOST_AHEAD);
+        let slices =
+            Slices { count, slice_bytes, ahead, decode, cache: Mutex::default(), decoded: Condvar::new() };
+        Self::stored(move |position, to| slices.read_at(position, to))
+    }
+}
+
+impl<D: Fn(usize, &mut [u8]) -> Result<()>> Slices<D> {
+    fn read_at(&self, mut position: usize, mut to: &mut [u8]) -> Result<()> {
+        while !to.is_empty() {
+            let (index, start) = (position / self.slice_bytes, position % self.slice_bytes);
+            let piece;
+            (piece, to) = to.split_at_mut(to.len().min(self.slice_bytes - start));
+            piece.copy_from_slice(&self.slice(index)?[start..][..piece.len()]);
+            position += piece.len();
+        }
+        Ok(())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn slice(&self, index: usize) -> Result<Arc<Buffer>> {
+        loop {
+            let mut cache = self.lock();
+            let Cache { slots, clock } = &mut *cache;
+            *clock += 1;
+            match slots.get_mut(&index) {
+                Some(Slot::Ready(buffer, used)) => {
+                    *used = *clock;
+                    return Ok(buffer.clone());
+                }
+                None | Some(Slot::Failed) => return self.decode(index, cache),
+                Some(Slot::Decoding) => {}
+            }
+            match (index..self.count).take(1 + self.ahead).find(|next| !slots.contains_key(next)) {
+                Some(next) => drop(self.decode(next, cache)),
+                None => drop(self.decoded.wait(cache)),
+            }
+        }
+    }
+
+    fn decode(&self, index: usize, mut cache: MutexGuard<Cache>) -> Result<Arc<Buffer>> {
+        // Room for the slices ahead, and for as many that workers are still reading.
+        let mut buffer = cache.evict(2 * (self.ahead + 1)).unwrap_or_default();
+        cache.slots.insert(index, Slot::Decoding);
+        drop(cache);
+        // Others wait for this slot, so not even a panic may leave it as it is.
+        let slice = catching_panics(|| (self.decode)(index, buffer.set_len(self.slice_bytes)?));
+        let slice = slice.map(|()| Arc::new(buffer));
+        let mut cache = self.lock();
+        let slot = slice.as_ref().map_or(Slot::Failed, |slice| Slot::Ready(slice.clone(), cache.clock));
+        cache.slots.insert(index, slot);
+        self.decoded.notify_all();
+        slice
+    }
+}
