@@ -13,14 +13,14 @@ use crate::image::Kind;
 use crate::problem::refuse;
 use crate::text::{one_of, quoted};
 
-/// In the order in which they get to sniff. NIfTI is first, since a pair's voxels can start with anything.
-/// DICOM is next, since its preamble can be a TIFF's header.
+/// In the order in which they get to sniff. DICOM is first, since its preamble can be another format's header.
+/// NIfTI is next, since a pair's voxels can start with anything.
 static CODECS: &[&dyn Codec] = &[
+    &dicom::Dicom,
     &nifti::PLAIN,
     &nifti::GZIPPED,
     &nifti::PAIR,
     &nifti::GZIPPED_PAIR,
-    &dicom::Dicom,
     &png::Png,
     &jpeg::Jpeg,
     &tiff::PLAIN,

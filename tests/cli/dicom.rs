@@ -45,7 +45,8 @@ fn every_coding_gives_the_stored_values() {
         let (found, truth) = (format!("@dicom/codings/{stem}.dcm"), format!("@dicom/codings/{stem}.npy"));
         let (found, truth) = (folder.samples(&found), folder.tensor(&truth));
         // Decoders may round the DCT and the colours differently.
-        found.assert_close(&truth, if stem.ends_with("baseline") { 3.0 } else { 0.0 }, stem);
+        let is_lossy = stem.ends_with("baseline") || stem.ends_with("extended");
+        found.assert_close(&truth, if is_lossy { 2.0 } else { 0.0 }, stem);
         assert_eq!(found.descr, truth.descr, "{stem}");
     }
 }
@@ -90,6 +91,7 @@ fn stray_files_do_not_spoil_a_series() {
     folder.copy("@photo.png", "in/preview1.png");
     folder.write("in/notes.txt", b"four slices");
     folder.write("in/LOCKFILE", b"");
+    folder.write("in/cut_report", &folder.read("in/report.dcm")[..350]);
     assert_values(&folder, "in", "ct");
     folder.fails("resize in/report.dcm out.nii --scale 1", 1, &["without pixels"]);
 }
@@ -129,6 +131,15 @@ fn a_last_slice_that_is_cut_short_is_not_taken_for_a_stray() {
         folder.write("in/1.2.3", &whole[..len]);
         folder.fails("resize in out.nii --scale 1", 1, &["'1.2.3'", "damaged"]);
         folder.fails("resize in --out-dir out --scale 1", 1, &["'1.2.3'", "damaged"]);
+    }
+}
+
+#[test]
+fn a_preamble_may_be_the_header_of_another_format() {
+    let folder = Folder::new();
+    for other in ["@seeds/one.nii", "@seeds/raw.tif"] {
+        folder.patch("@dicom/codings/i12_rle.dcm", "in", 0, &folder.read(other)[..128]);
+        assert_values(&folder, "in", "codings/i12_rle");
     }
 }
 

@@ -28,10 +28,10 @@ pub(super) fn words(
 ) -> Result<Buffer> {
     let mut stored = join(content, pieces)?;
     let mut words = match syntax {
-        Syntax::Jpeg => return from_jpeg(&stored, layout),
+        Syntax::Jpeg if layout.bits <= 8 => return from_jpeg(&stored, layout),
         Syntax::Rle => from_rle(&stored, layout)?,
-        Syntax::PredictiveJpeg => {
-            let samples = jpeg::decode_predictive(&stored, layout.size())?;
+        Syntax::Jpeg | Syntax::PredictiveJpeg => {
+            let samples = jpeg::decode_medical(&stored, layout.size())?;
             pack(layout, |at| samples[at].into())?
         }
         Syntax::Jpeg2000 => from_jpeg_2000(&stored, layout)?,

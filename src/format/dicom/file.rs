@@ -22,6 +22,9 @@ pub(super) const ENDINGS: &[&str] = &[".dcm", ".dicom", ".ima"];
 /// What the UIDs of the standard kinds of file, their *SOP classes*, start with (PS3.4, B.5).
 const CLASS_ROOT: &str = "1.2.840.10008.5.1.4.1.1.";
 const DICOMDIR_CLASS: &str = "1.2.840.10008.1.3.10";
+/// What the classes of waveforms, presentation states, reports, documents, and radiotherapy's contours
+/// and plans start with. They are not looked into, so that a damaged one does not spoil a series.
+const DOCUMENT_CLASSES: [&str; 6] = ["9.", "11.", "88.", "104.", "481.3", "481.5"];
 /// CT, MR and PET, plain and enhanced. Such a file without pixels has been cut short.
 const SLICE_CLASSES: [&str; 6] = ["2", "2.1", "4", "4.1", "128", "130"];
 /// The markers that a JPEG and a JPEG 2000 start with.
@@ -35,6 +38,11 @@ pub(crate) fn is_dicom(path: &Path) -> bool {
 
 fn has_its_ending(path: &Path) -> bool {
     path.extension().is_some_and(|own| ENDINGS.iter().any(|ending| own.eq_ignore_ascii_case(&ending[1..])))
+}
+
+fn is_document(class: &str) -> bool {
+    let own = class.strip_prefix(CLASS_ROOT).unwrap_or_default();
+    class == DICOMDIR_CLASS || DOCUMENT_CLASSES.iter().any(|start| own.starts_with(start))
 }
 
 fn find_attributes(input: &Input) -> Result<Option<usize>> {
@@ -67,7 +75,7 @@ impl ImageFile {
         let mut parser = Parser::new(input, start)?;
         let meta = parser.meta()?;
         let class = meta.text(tags::MEDIA_STORAGE_SOP_CLASS_UID);
-        if class == DICOMDIR_CLASS {
+        if is_document(class) || input.path.ends_with("DICOMDIR") {
             return Ok(None);
         }
         let syntax = Syntax::of(meta.text(tags::TRANSFER_SYNTAX_UID));
@@ -127,6 +135,10 @@ impl ImageFile {
             refuse!("its pixels are compressed in a way that upsamp does not read"; "decompress it with gdcmconv --raw first");
         } else if self.pixels.tag != tags::PIXEL_DATA {
             refuse!("its pixels are floats, which upsamp does not read from DICOM"; "convert it with dcm2niix first");
+        } else if self.syntax.is_plain()
+            && self.common.text(tags::PHOTOMETRIC_INTERPRETATION) == "YBR_FULL_422"
+        {
+            refuse!("its colours are subsampled, which upsamp reads only in JPEG"; "convert it to RGB first, for example with pydicom");
         } else if self.syntax == Syntax::BigEndian && layout.word_bytes == 1 && self.pixels.vr == VR::OW {
             refuse!("its bytes are stored in swapped pairs"; "rewrite it with gdcmconv --raw first");
         }

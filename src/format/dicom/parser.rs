@@ -36,14 +36,17 @@ const LONGEST_TEXT: usize = u16::MAX as usize;
 
 /// Where the attributes begin in a file that has this `start`, if it is DICOM.
 pub(super) fn start_of_attributes(start: &[u8]) -> Option<usize> {
-    match start {
-        _ if start.get(PREAMBLE_BYTES..SNIFFED_BYTES) == Some(MAGIC) => Some(SNIFFED_BYTES),
-        // Old files have no preamble. They open with one of the first tags of group 2 or 8, and its
-        // type or its short length.
-        [2 | 8, 0, 0..=0x16, 0, b'C' | b'O' | b'U', b'S' | b'B' | b'L' | b'I', ..] => Some(0),
-        [2 | 8, 0, 0..=0x16, 0, 1..=128, 0, 0, 0, ..] => Some(0),
-        _ => None,
+    if start.get(PREAMBLE_BYTES..SNIFFED_BYTES) == Some(MAGIC) {
+        return Some(SNIFFED_BYTES);
     }
+    // Old files have no preamble. They open with two tags of group 2 or 8, in rising order.
+    let (first, second) = match *start {
+        [2 | 8, 0, first, 0, b'O', b'B', 0, 0, len, 0, 0, 0, ref rest @ ..]
+        | [2 | 8, 0, first, 0, b'C' | b'U', b'S' | b'L' | b'I', len, 0, ref rest @ ..]
+        | [2 | 8, 0, first, 0, len @ (1..), 0, 0, 0, ref rest @ ..] => (first, rest.get(usize::from(len)..)?),
+        _ => return None,
+    };
+    matches!(*second, [2 | 8, 0, next, 0, ..] if next > first).then_some(0)
 }
 
 /// Whether headers state each value's type (its VR), and their byte order.

@@ -123,15 +123,14 @@ fn check_kind(marker: u8, bits: u8) -> Result<()> {
 fn colour_space(components: &[Component], segments: &[Segment]) -> Result<ColourSpace> {
     /// Where Adobe's segment has its colour transform. 0 is none.
     const TRANSFORM_AT: usize = 11;
-    let find = |wanted: u8, start: &[u8]| {
-        segments.iter().rfind(|(marker, content)| *marker == wanted && content.starts_with(start))
-    };
-    let transform = find(APP14, b"Adobe").and_then(|(_, content)| content.get(TRANSFORM_AT));
+    let is_jfif = segments.iter().any(|(marker, content)| *marker == APP0 && content.starts_with(JFIF_START));
+    let adobe = segments.iter().filter(|(marker, content)| *marker == APP14 && content.starts_with(b"Adobe"));
+    let transform = adobe.rev().find_map(|(_, content)| content.get(TRANSFORM_AT));
     let is_named_rgb = components.iter().map(|component| component.id).eq(*b"RGB");
     Ok(match (components.len(), transform) {
         (1, _) => ColourSpace::Grey,
         (2, _) => ColourSpace::Pair,
-        (3, _) if find(APP0, JFIF_START).is_some() => ColourSpace::YCbCr,
+        (3, _) if is_jfif => ColourSpace::YCbCr,
         (3, Some(0)) => ColourSpace::Rgb,
         (3, None) if is_named_rgb => ColourSpace::Rgb,
         (3, _) => ColourSpace::YCbCr,

@@ -15,12 +15,12 @@ mod frame;
 mod groups;
 mod huffman;
 mod marker;
+mod medical;
 mod multiscan;
 mod pairs;
 mod parts;
 mod passes;
 mod plane;
-mod predictive;
 mod progression;
 mod read;
 mod scan;
@@ -38,7 +38,7 @@ use super::codec::{About, Codec};
 use super::{Capabilities, Decoding, Encoding, Input, Pump, Sink, Source};
 use crate::image::Info;
 
-pub(super) use predictive::decode_predictive;
+pub(super) use medical::decode_medical;
 pub(super) use read::open_embedded;
 
 pub(super) struct Jpeg;

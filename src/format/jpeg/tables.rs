@@ -68,6 +68,11 @@ impl Tables {
         defined.ok_or_else(|| damaged("a quantisation table is missing"))
     }
 
+    /// With no default, and any symbols: lossless JPEG has a size of 16.
+    pub(super) fn stated_huffman(&self, class: usize, number: usize) -> Option<HuffmanTable> {
+        self.huffman[class].get(number)?.clone().filter(HuffmanTable::is_valid)
+    }
+
     /// Frames of Motion JPEG leave out their Huffman tables, and mean the standard ones.
     pub(super) fn huffman(&self, class: usize, number: usize) -> Result<HuffmanTable> {
         let defined = self.huffman[class].get(number).cloned().flatten();

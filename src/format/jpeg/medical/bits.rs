@@ -2,18 +2,25 @@
 
 use anyhow::{Result, ensure};
 
+use crate::format::jpeg::marker::restart_marker;
 use crate::problem::damaged;
 
 /// Encoders leave a little padding. More is left only where damage has put the decoder out of step.
 const MOST_STRAY_BYTES: usize = 8;
 
-/// Splits off what comes before the next marker. Data never has a set bit straight after 0xff.
-pub(super) fn take_to_marker<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
+/// Splits off the `nth` restart interval of a scan, which `bytes` start with.
+pub(super) fn take_interval<'a>(bytes: &mut &'a [u8], nth: usize) -> Result<&'a [u8]> {
+    if nth > 0 {
+        let padding = bytes.iter().take_while(|&&byte| byte == 0xff).count();
+        let rest = bytes[padding..].strip_prefix(&[restart_marker(nth - 1)]);
+        *bytes = rest.ok_or_else(|| damaged("a restart marker is missing or out of order"))?;
+    }
+    // Data never has a set bit straight after 0xff.
     let is_marker = |&at: &usize| bytes.get(at + 1).is_some_and(|&next| next >= 0x80);
     let end = memchr::memchr_iter(0xff, bytes).find(is_marker).unwrap_or(bytes.len());
     let coded;
     (coded, *bytes) = bytes.split_at(end);
-    coded
+    Ok(coded)
 }
 
 pub(super) fn badly_coded() -> anyhow::Error {
