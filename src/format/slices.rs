@@ -121,3 +121,32 @@ impl<D: Fn(usize, &mut [u8]) -> Result<()>> Slices<D> {
         slice
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::problem::damaged;
+
+    #[test]
+    fn threads_read_any_piece_and_fail_only_in_a_damaged_slice() {
+        const SLICE_BYTES: usize = 7;
+        const COUNT: usize = 10 * MOST_AHEAD;
+        const DAMAGED: usize = 100;
+        let byte = |position: usize| (position % 251) as u8;
+        let data = Data::in_slices(COUNT, SLICE_BYTES, move |index, to| {
+            std::thread::yield_now();
+            (index * SLICE_BYTES..).zip(to).for_each(|(position, to)| *to = byte(position));
+            if index == DAMAGED { Err(damaged("on purpose")) } else { Ok(()) }
+        });
+        let Data::Stored { read_at, .. } = data else { unreachable!() };
+        let read_in_pieces = |len: usize| {
+            for start in (0..=COUNT * SLICE_BYTES - len).step_by(len) {
+                let (mut piece, positions) = (vec![0; len], start..start + len);
+                let is_sound = positions.clone().all(|position| position / SLICE_BYTES != DAMAGED);
+                let found = read_at(start, &mut piece).ok().map(|()| piece);
+                assert_eq!(found, is_sound.then(|| positions.map(byte).collect()));
+            }
+        };
+        std::thread::scope(|scope| (3..11).for_each(|len| drop(scope.spawn(move || read_in_pieces(len)))));
+    }
+}
