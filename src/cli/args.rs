@@ -33,7 +33,7 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Resize PNG, JPEG, TIFF, WebP, NIfTI or .npy files
+    /// Resize pictures, medical volumes or .npy tensors
     #[command(after_long_help = EXAMPLES)]
     #[command(
         override_usage = "upsamp resize IN OUT TARGET [OPTIONS]\n       upsamp resize IN... --out-dir DIR TARGET [OPTIONS]"
@@ -116,7 +116,7 @@ pub(super) struct TargetArgs {
     /// Multiply each side: 2, or 2x0.5 for each axis
     #[arg(long, value_name = "S", group = "target", allow_negative_numbers = true, value_parser = numbers::scales)]
     pub scale: Option<List<f64>>,
-    /// HxW; DxHxW for a stack; IxJxK for NIfTI
+    /// HxW; DxHxW for a stack; IxJxK for a volume
     #[arg(long, group = "target", value_parser = numbers::lengths)]
     pub size: Option<List<usize>>,
     /// This width, keeping the aspect ratio
@@ -134,7 +134,7 @@ pub(super) struct TargetArgs {
     /// Voxel size, in mm or as 0.5um; 0 keeps an axis
     #[arg(long, value_name = "MM", group = "target", value_parser = numbers::spacing)]
     pub spacing: Option<Target>,
-    /// The shape of REF, and for NIfTI its grid in space
+    /// The shape of REF, and for a volume its grid in space
     #[arg(long, value_name = "REF", group = "target")]
     pub like: Option<PathBuf>,
     /// First flip and permute a volume's axes into this orientation, such as RAS or LPS
