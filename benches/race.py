@@ -21,6 +21,7 @@ from typing import Any
 import cv2
 import nibabel as nib
 import numpy as np
+import pydicom
 import pyvips
 import SimpleITK as sitk
 import torch
@@ -238,6 +239,32 @@ def rotation_jobs(args: argparse.Namespace) -> Iterator[Job]:
         ("400-label atlas onto a rotated grid", "atlas.nii.gz", "nii.gz", sitk.sitkNearestNeighbor),
     ]:
         yield Job(name, source, ending, "resize IN OUT --like rotated.nii.gz", {"SimpleITK": partial(simpleitk, how)})
+def write_series(folder: str, ct: Any, count: int) -> None:
+    """Uncompressed CT slices 1 mm apart, which repeat those of the NIfTI volume `ct`."""
+    os.mkdir(folder)
+    stored = (np.asarray(ct.dataobj).T + 1024).clip(0, 4095).astype("u2")
+    for index in range(count):
+        image = pydicom.Dataset()
+        image.set_pixel_data(stored[index % len(stored)], "MONOCHROME2", 12)
+        image.SOPClassUID, image.SeriesInstanceUID, image.Modality = pydicom.uid.CTImageStorage, "1.2.3", "CT"
+        image.ImagePositionPatient, image.ImageOrientationPatient = [0, 0, index], [1, 0, 0, 0, 1, 0]
+        image.PixelSpacing = [f"{size:.6f}" for size in ct.header.get_zooms()[1::-1]]
+        image.RescaleSlope, image.RescaleIntercept = 1, -1024
+        image.save_as(f"{folder}/{index}.dcm", enforce_file_format=True)
+
+
+def dicom_jobs(args: argparse.Namespace) -> Iterator[Job]:
+    def simpleitk(source: str, output: str) -> None:
+        image = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(source))
+        size = [round(n * step) for n, step in zip(image.GetSize(), image.GetSpacing())]
+        origin = image.TransformContinuousIndexToPhysicalPoint([(1 / step - 1) / 2 for step in image.GetSpacing()])
+        result = sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, origin, [1] * 3, image.GetDirection())
+        affine = np.diag([-1, -1, 1, 1]) @ nib.affines.from_matvec(np.reshape(image.GetDirection(), (3, 3)), origin)
+        nib.save(nib.Nifti1Image(sitk.GetArrayViewFromImage(result).T, affine), output)
+
+    write_series("series", nib.load(args.ct), 300)
+    peers: dict[str, Peer] = {"SimpleITK with nibabel": simpleitk}
+    yield Job("300 DICOM slices to 1 mm .nii.gz", "series", "nii.gz", "resize IN OUT --spacing 1", peers)
 
 
 def tensor_jobs(_: argparse.Namespace) -> Iterator[Job]:
@@ -277,6 +304,19 @@ def tensor_jobs(_: argparse.Namespace) -> Iterator[Job]:
         yield Job(name, "x.npy", "npy", command, peer)
 
 
+def argmax_jobs(_: argparse.Namespace) -> Iterator[Job]:
+    def pytorch(source: str, output: str) -> None:
+        scores = interpolate(torch.from_numpy(np.load(source)), scale_factor=2, mode="trilinear")
+        np.save(output, scores.argmax(1, keepdim=True).to(torch.uint8).numpy())
+
+    # Each class is highest in smooth blobs of its own, and the noise frays their borders.
+    random, shape = np.random.default_rng(0), (91, 109, 91)
+    blobs = interpolate(torch.from_numpy(random.standard_normal((1, 40, 7, 8, 7), "f4")), shape, mode="trilinear")
+    np.save("scores.npy", 8 * blobs.numpy() + random.standard_normal((1, 40, *shape), "f4"))
+    command = "resize IN OUT --scale 2 --argmax"
+    yield Job("40 classes of scores x2 with argmax", "scores.npy", "npy", command, {"PyTorch": pytorch})
+
+
 def measure(peer: Peer, job: Job) -> tuple[float, int]:
     """The best time in ms, and the size of the output. Slow contenders get fewer runs."""
     output, times = Path(f"out.{job.ending}"), list[float]()
@@ -312,7 +352,8 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         os.chdir(folder)
-        for job in (job for jobs in (picture_jobs, volume_jobs, rotation_jobs, tensor_jobs) for job in jobs(args)):
+        groups = picture_jobs, volume_jobs, rotation_jobs, dicom_jobs, tensor_jobs, argmax_jobs
+        for job in (job for jobs in groups for job in jobs(args)):
             if any(word in job.name for word in args.only.split(",")):
                 time, size = measure(partial(run_upsamp, args.upsamp, job.command), job)
                 nibabel_size = size_when_nibabel_saves(f"out.{job.ending}") if job.ending == "nii.gz" else 0

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
 use super::choices::{self, ModeName};
 use super::numbers::{self, List};
-use crate::image::Layout;
+use crate::image::{Layout, Orientation};
 use crate::job::{Alpha, Format, Range, Subsampling, Target};
 use crate::{Coords, DType, Device};
 
@@ -33,7 +33,7 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Resize PNG, JPEG, TIFF, WebP, NIfTI or .npy files
+    /// Resize pictures, medical volumes or .npy tensors
     #[command(after_long_help = EXAMPLES)]
     #[command(
         override_usage = "upsamp resize IN OUT TARGET [OPTIONS]\n       upsamp resize IN... --out-dir DIR TARGET [OPTIONS]"
@@ -116,7 +116,7 @@ pub(super) struct TargetArgs {
     /// Multiply each side: 2, or 2x0.5 for each axis
     #[arg(long, value_name = "S", group = "target", allow_negative_numbers = true, value_parser = numbers::scales)]
     pub scale: Option<List<f64>>,
-    /// HxW; DxHxW for a stack; IxJxK for NIfTI
+    /// HxW; DxHxW for a stack; IxJxK for a volume
     #[arg(long, group = "target", value_parser = numbers::lengths)]
     pub size: Option<List<usize>>,
     /// This width, keeping the aspect ratio
@@ -134,9 +134,15 @@ pub(super) struct TargetArgs {
     /// Voxel size, in mm or as 0.5um; 0 keeps an axis
     #[arg(long, value_name = "MM", group = "target", value_parser = numbers::spacing)]
     pub spacing: Option<Target>,
-    /// The shape of REF, and for NIfTI its grid in space
+    /// The shape of REF, and for a volume its grid in space
     #[arg(long, value_name = "REF", group = "target")]
     pub like: Option<PathBuf>,
+    /// First flip and permute a volume's axes into this orientation, such as RAS or LPS
+    #[arg(long, value_name = "LETTERS", group = "target", hide_short_help = true)]
+    pub orient: Option<Orientation>,
+    /// After the resize, crop or pad each axis about its centre to this size
+    #[arg(long, value_name = "SIZE", group = "target", value_parser = numbers::lengths, hide_short_help = true)]
+    pub canvas: Option<List<usize>>,
     /// With --size: keep proportions, and crop what sticks out
     #[arg(long, hide_short_help = true)]
     pub cover: bool,
@@ -144,8 +150,8 @@ pub(super) struct TargetArgs {
     #[arg(long, hide_short_help = true)]
     pub recompute_scale: bool,
     /// auto, nearest, linear, cubic, lanczos, label, ...
-    #[arg(long, default_value = "auto", ignore_case = true, value_parser = choices::mode(), hide_possible_values = true, hide_default_value = true, long_help = MODES)]
-    pub mode: ModeName,
+    #[arg(long, default_value = "auto", ignore_case = true, value_delimiter = ',', action = clap::ArgAction::Set, value_parser = choices::mode(), hide_possible_values = true, hide_default_value = true, long_help = MODES)]
+    pub mode: Vec<ModeName>,
     /// Widen a linear or cubic filter when shrinking
     #[arg(long)]
     pub antialias: bool,
@@ -170,7 +176,9 @@ How an output sample is made. Named modes give PyTorch's numbers.
   lanczos        three lobes, always antialiased
   area           the mean of the samples covered
   bspline        SciPy's cubic spline
-  label          the value with the most linear weight; invents no values";
+  label          the value with the most linear weight; invents no values
+A list gives each resized axis its own, in the order of the target's numbers:
+cubic,cubic,nearest or label,label,nearest for thick slices.";
 
 #[derive(Args)]
 pub(super) struct ResizeArgs {
@@ -210,6 +218,9 @@ pub(super) struct ResizeArgs {
     #[arg(long, value_name = "K/N", requires = "out_dir", value_parser = numbers::shard, help_heading = "Batches", hide_short_help = true)]
     pub shard: Option<[usize; 2]>,
 
+    /// Resize class scores (the channels, or a volume's fourth axis), and write the index of the highest
+    #[arg(long, help_heading = "Values", hide_short_help = true)]
+    pub argmax: bool,
     /// The output's sample type [default: the input's]
     #[arg(long, ignore_case = true, value_parser = choices::dtype(), help_heading = "Values", hide_short_help = true)]
     pub dtype: Option<DType>,
@@ -231,11 +242,10 @@ pub(super) struct ResizeArgs {
         hide_short_help = true
     )]
     pub nodata: Option<f64>,
-    /// With --like: the value of voxels outside the input [default: the missing value, or 0]
+    /// With --like or --canvas: the value outside the input [default: the missing value, or 0]
     #[arg(
         long,
         value_name = "VALUE",
-        requires = "like",
         allow_hyphen_values = true,
         help_heading = "Values",
         hide_short_help = true
@@ -292,7 +302,7 @@ pub(super) struct GradArgs {
     pub check: bool,
     /// Take the backward pass of unpool with this mask
     #[arg(long, hide_short_help = true, conflicts_with_all = [
-        "width", "height", "max_width", "max_height", "spacing", "like", "cover", "recompute_scale", "mode", "antialias", "coords", "align_corners",
+        "width", "height", "max_width", "max_height", "spacing", "like", "orient", "canvas", "cover", "recompute_scale", "mode", "antialias", "coords", "align_corners",
     ])]
     pub mask: Option<PathBuf>,
     /// As for unpool
@@ -357,7 +367,7 @@ pub(super) struct InfoArgs {
     /// Print one JSON record for each file
     #[arg(long)]
     pub json: bool,
-    /// The axes of a .npy file or a TIFF stack, such as nhwc or zcyx
+    /// The axes of a .npy file or a TIFF stack: nhwc, zcyx
     #[arg(long)]
     pub layout: Option<Layout>,
 }

@@ -19,10 +19,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod argmax;
 mod array;
 mod batch;
 mod budget;
 mod check;
+mod classes;
 mod conversion;
 mod error;
 mod geometry;
@@ -30,9 +32,11 @@ mod grad;
 mod guard;
 mod inspect;
 mod like;
+mod modes;
 mod naming;
 mod neighbours;
 mod opening;
+mod orient;
 mod pool;
 mod prepare;
 mod preview;
@@ -41,6 +45,7 @@ mod report;
 mod resize;
 mod resume;
 mod runner;
+mod sidecars;
 mod spec;
 mod steps;
 mod target;

@@ -94,7 +94,7 @@ fn clear_verdict(path: &Path, sort: &Sort, opener: &Opener) -> Option<Verdict> {
 }
 
 fn agreed(clear: &[Verdict]) -> Verdict {
-    let needed = clear.len().min(WITNESSES - 1).max(1);
+    let needed = clear.len().clamp(1, WITNESSES - 1);
     let wins = |verdict: &Verdict| clear.iter().filter(|other| *other == verdict).count() >= needed;
     [Verdict::LabelMap, Verdict::NotOne].into_iter().find(wins).unwrap_or(Verdict::CannotTell)
 }

@@ -6,16 +6,17 @@ use anyhow::{Context, Result};
 
 use super::budget::Budget;
 use super::error::Error;
-use super::guard::Inputs;
+use super::guard::{Inputs, Place};
 use super::neighbours::Neighbours;
 use super::opening::{Opener, open_reference};
 use super::prepare::{Appeal, Preparation, Prepared, Reopen};
 use super::report::{Remark, Report, Status};
 use super::runner::Job;
+use super::sidecars::{self, Sidecar};
 use super::writing::{Destination, output_format};
 use super::{preview, resume};
 use crate::format::output::{Output, folder_of};
-use crate::format::{Format, Source};
+use crate::format::{Format, Input, Source, parts_of};
 use crate::image::Info;
 use crate::kernel::Kept;
 use crate::plan::Mode;
@@ -26,6 +27,8 @@ use crate::text::quoted;
 pub(super) struct Task<'a> {
     pub job: &'a Job,
     pub input: &'a Path,
+    /// The files of one series, where `input` is a folder that may hold others too.
+    pub series: Option<&'a [PathBuf]>,
     pub output: &'a Path,
     /// None keeps the input's.
     pub format: Option<Format>,
@@ -55,7 +58,9 @@ impl Job {
         self.attempt("resize", input, || {
             let format = Some(output_format(output, &self.spec)?);
             let inputs = &Inputs::new([input].into_iter().chain(reference));
-            Task { job: self, input, output, format, reference, inputs, kept: &self.kept, batch: None }.run()
+            let kept = &self.kept;
+            Task { job: self, input, series: None, output, format, reference, inputs, kept, batch: None }
+                .run()
         })
     }
 }
@@ -66,11 +71,22 @@ impl Task<'_> {
         self.check_outputs()?;
         let reference = open_reference(spec, self.reference)?;
         let opener = Opener { alone: self.is_alone(), ..Opener::new(spec, reference.as_ref()) };
-        let input = opener.input(self.input)?;
+        let input = self.open_input(&opener)?;
         let reopen = |reduction| opener.open(&input, reduction);
         let appeal =
             self.batch.map(|batch| |source: &Source| batch.neighbours.verdict(self.input, source, &opener));
         self.run_from(reopen(1)?, &reopen, reference.as_ref(), appeal.as_ref().map(|appeal| appeal as Appeal))
+    }
+
+    fn open_input(&self, opener: &Opener) -> Result<Input> {
+        match (self.series, self.format.filter(|format| format.holds().for_viewing)) {
+            (Some(files), _) => Ok(Input::folder(self.input, files.to_vec())),
+            (None, Some(format)) if self.input.is_dir() => {
+                refuse!("it is a folder, and {} holds one picture", format.name();
+                    "resize each of its files with `out_dir=DIR`, or write them as one stack to .tif, .npy or .nii.gz")
+            }
+            _ => opener.input(self.input),
+        }
     }
 
     /// The rest of `run`, once the outputs are checked and the input is open.
@@ -83,7 +99,7 @@ impl Task<'_> {
     ) -> Result<Report> {
         let spec = &self.job.spec;
         let (format, original, was_compressed) =
-            (self.format.unwrap_or(source.format), source.info.clone(), source.compressed);
+            (self.format.unwrap_or(source.format.or_written()), source.info.clone(), source.compressed);
         spec.check_output(format)?;
         let preparation = Preparation::new(spec, format.holds(), source, reopen, reference)?;
         let _memory = self.batch.map(|batch| batch.budget.reserve(preparation.held_bytes()));
@@ -92,12 +108,16 @@ impl Task<'_> {
         let mut report =
             Report::new(original, destination.info.clone(), prepared.steps.operation.clone(), spec.dry_run);
         report.remarks.clone_from(&prepared.steps.remarks);
+        let sidecars = self.rewritten_sidecars(&report)?;
         // Asked first, so that an output which another run finishes meanwhile is not replaced unseen.
         let replace = self.may_replace();
         if self.is_done(&destination)? {
             report.status = Status::Skipped;
         } else if !spec.dry_run {
-            let (outputs, remarks) = self.write(prepared, &destination, was_compressed)?;
+            let (mut outputs, remarks) = self.write(prepared, &destination, was_compressed)?;
+            for (sidecar, rewritten) in sidecars {
+                outputs.push(sidecar.write(rewritten, &self.job.canceller)?);
+            }
             Output::commit_all(outputs, replace, &self.job.canceller)?;
             report.remarks.extend(remarks);
         }
@@ -112,14 +132,44 @@ impl Task<'_> {
         self.format.map_or_else(|| vec![self.output.to_owned()], |format| format.files(self.output))
     }
 
-    /// `skip_existing` may replace the lone half of a pair, and decides about whole outputs itself.
+    /// Those that get a file of their own, and those that the output shares with the input, as
+    /// `scan.nii` and `scan.nii.gz` do.
+    fn sidecars(&self) -> (Vec<Sidecar>, Vec<Sidecar>) {
+        let all =
+            if self.input == self.output { Vec::new() } else { sidecars::carried(self.input, self.output) };
+        all.into_iter().partition(|sidecar| Place::of(&sidecar.from) != Place::of(&sidecar.to))
+    }
+
+    /// The sidecars to write, each with its new content if that changes.
+    fn rewritten_sidecars(&self, report: &Report) -> Result<Vec<(Sidecar, Option<Vec<u8>>)>> {
+        let (own, shared) = self.sidecars();
+        for sidecar in shared {
+            if sidecar.rewritten(&report.input, &report.output)?.is_some() {
+                refuse!(Exists: "the output would share {} with the input, and it is wrong for the new grid", quoted(&sidecar.from);
+                    "give the output another name, or another folder");
+            }
+        }
+        own.into_iter()
+            .map(|sidecar| sidecar.rewritten(&report.input, &report.output).map(|content| (sidecar, content)))
+            .collect()
+    }
+
+    fn all_files(&self) -> Vec<PathBuf> {
+        self.output_files()
+            .into_iter()
+            .chain(self.sidecars().0.into_iter().map(|sidecar| sidecar.to))
+            .collect()
+    }
+
+    /// `skip_existing` may replace what a stopped run left of an output's files, and decides about
+    /// whole outputs itself.
     fn may_replace(&self) -> bool {
         self.job.spec.force
-            || self.job.spec.skip_existing && self.output_files().iter().any(|file| file.exists())
+            || self.job.spec.skip_existing && self.all_files().iter().any(|file| file.exists())
     }
 
     pub(super) fn check_outputs(&self) -> Result<()> {
-        let mut files = self.output_files();
+        let mut files = self.all_files();
         files.extend(self.job.spec.preview.clone());
         self.inputs.check(&files, self.may_replace())
     }
@@ -130,7 +180,13 @@ impl Task<'_> {
         if !spec.skip_existing || !self.output_files().iter().all(|file| file.is_file()) {
             return Ok(false);
         }
-        match resume::flaw(destination, self.input, self.is_alone()) {
+        let lacks = self
+            .all_files()
+            .into_iter()
+            .find(|file| !file.is_file())
+            .map(|file| format!("it lacks {}", quoted(&file)));
+        let input_files = self.series.map_or_else(|| parts_of(self.input), <[_]>::to_vec);
+        match lacks.or_else(|| resume::flaw(destination, input_files, self.is_alone())) {
             Some(flaw) if !spec.force => {
                 refuse!(Exists: "{} exists, but is not done: {flaw}", quoted(self.output); "add `force` to redo just such outputs")
             }

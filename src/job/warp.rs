@@ -6,7 +6,6 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::like::{ROUNDING, map_between, no_overlap, sixteenths};
-use super::opening::check_limit;
 use super::spec::Spec;
 use crate::image::{Affine, Info, Space};
 use crate::plan::{Device, Mode, ObliqueGrid, Sampling, Warp};
@@ -15,25 +14,27 @@ use crate::problem::refuse;
 /// The kernels' positions are in fixed point, and no output may lie more input voxels away than this.
 const FURTHEST: f64 = (1 << 30) as f64;
 
-/// The reference's grid, and `input` on it. Each volume is its space and its lengths along i, j and k.
-pub(super) fn oblique_grid(
+/// Where the voxels of a reference, with these `lengths` along i, j and k, lie among our `own`.
+pub(super) fn oblique_map(
     spec: &Spec,
-    input: &Info,
-    (own, lengths): (&Space, [usize; 3]),
-    (other, wanted): (&Space, [usize; 3]),
-) -> Result<(Arc<ObliqueGrid>, Info)> {
-    let map = Affine(map_between(own, other)?.0.map(|row| without_rounding(row, wanted)));
-    let mut output = input.clone();
-    output.regrid(wanted.into_iter().rev(), map);
-    check_limit("output", &output, spec.limit)?;
-    if map.0.iter().any(|&row| furthest(row, wanted) > FURTHEST) {
+    own: &Space,
+    (other, lengths): (&Space, [usize; 3]),
+) -> Result<Affine> {
+    if spec.argmax {
+        refuse!("{OBLIQUE}, and `argmax` works along parallel axes only";
+            "resize the scores without `argmax`, and then that result with `scale=1` and `argmax`");
+    } else if !spec.modes.is_empty() {
+        refuse!("{OBLIQUE}, so no axis can have a mode of its own"; "give one mode, such as `mode=linear`");
+    }
+    Ok(Affine(map_between(own, other)?.0.map(|row| without_rounding(row, lengths))))
+}
+
+/// Refuses a grid that has nothing to sample.
+pub(super) fn checked(grid: ObliqueGrid) -> Result<Arc<ObliqueGrid>> {
+    if grid.voxels_inside() == 0 || grid.map.iter().any(|&row| furthest(row, grid.output) > FURTHEST) {
         return Err(no_overlap());
     }
-    let grid = ObliqueGrid::new(lengths, wanted, map.0)?;
-    if grid.voxels_inside() == 0 {
-        return Err(no_overlap());
-    }
-    Ok((Arc::new(grid), output))
+    Ok(Arc::new(grid))
 }
 
 /// A bound on the size of what one row of a map gives, over a grid of these `lengths`.

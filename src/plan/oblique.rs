@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::grid::Grid;
 use crate::error::Result;
 use crate::memory;
 
@@ -13,18 +14,40 @@ pub(crate) struct ObliqueGrid {
     pub output: [usize; 3],
     /// For each input axis: one step along each output axis, and then the first output's position.
     pub map: [[f64; 4]; 3],
+    /// Where the input starts and ends along each of its axes.
+    pub(super) edges: [[f64; 2]; 3],
     /// For each output row, the columns that lie inside. The input is convex, so they are one run.
     spans: Vec<Range<u32>>,
 }
 
 impl ObliqueGrid {
     pub(crate) fn new(input: [usize; 3], output: [usize; 3], map: [[f64; 4]; 3]) -> Result<Self> {
-        let mut grid = Self { input, output, map, spans: Vec::new() };
-        let (rows, edges) = (output[1] * output[2], [0, 1, 2].map(|axis| grid.edges(axis)));
+        let mut grid = Self { input, output, map, edges: [[0.0; 2]; 3], spans: Vec::new() };
+        grid.edges = [0, 1, 2].map(|axis| grid.edges_along(axis));
+        let rows = output[1] * output[2];
         let mut spans = memory::with_capacity(rows)?;
-        spans.extend((0..rows).map(|row| grid.clip(row, &edges)));
-        grid.spans = spans;
-        Ok(grid)
+        spans.extend((0..rows).map(|row| grid.clip(row)));
+        Ok(Self { spans, ..grid })
+    }
+
+    /// The same outputs, cropped or padded as these identities are. What pads them lies outside.
+    pub(crate) fn on_canvas(&self, canvas: [Grid; 3]) -> Result<Self> {
+        let (output, shifts) = (canvas.map(|grid| grid.output), canvas.map(|grid| grid.shift()));
+        let mut map = self.map;
+        for row in &mut map {
+            row[3] += (0..3).map(|axis| row[axis] * shifts[axis] as f64).sum::<f64>();
+        }
+        let column = |old: u32| (i64::from(old) - shifts[0]).clamp(0, output[0] as i64) as u32;
+        let old = |axis: usize, new: usize| {
+            canvas[axis].inside().contains(&new).then_some((new as i64 + shifts[axis]) as usize)
+        };
+        let span = |row: usize| {
+            let span = &self.spans[old(2, row / output[1])? * self.output[1] + old(1, row % output[1])?];
+            Some(column(span.start)..column(span.end)).filter(|span| !span.is_empty())
+        };
+        let mut spans = memory::with_capacity(output[1] * output[2])?;
+        spans.extend((0..output[1] * output[2]).map(|row| span(row).unwrap_or_default()));
+        Ok(Self { output, map, spans, ..*self })
     }
 
     /// The position of the first voxel of an output row.
@@ -67,7 +90,7 @@ impl ObliqueGrid {
     /// Where the input starts and ends along `axis`: half a voxel past its outer centres. As in
     /// `Grid::within_field_of_view`, a side on which the whole output ends less than half a voxel
     /// further out loses nothing.
-    pub(super) fn edges(&self, axis: usize) -> [f64; 2] {
+    fn edges_along(&self, axis: usize) -> [f64; 2] {
         /// In input voxels. Headers round positions by about this much.
         const SLACK: f64 = 1e-4;
         let (start, end) = (-0.5, self.input[axis] as f64 - 0.5);
@@ -79,10 +102,10 @@ impl ObliqueGrid {
     }
 
     /// The columns of a row whose positions reach each axis's first edge, and stay short of its second.
-    fn clip(&self, row: usize, edges: &[[f64; 2]; 3]) -> Range<u32> {
+    fn clip(&self, row: usize) -> Range<u32> {
         let (mut first, mut end) = (0f64, self.output[0] as f64);
         for (axis, position) in self.row_start(row).into_iter().enumerate() {
-            let ([low, high], step) = (edges[axis], self.map[axis][0]);
+            let ([low, high], step) = (self.edges[axis], self.map[axis][0]);
             let column_at = |edge: f64| (edge - position) / step;
             if step > 0.0 {
                 (first, end) = (first.max(column_at(low).ceil()), end.min(column_at(high).ceil()));

@@ -142,7 +142,7 @@ impl Warp {
 
 /// The input voxels along `axis`, and those past its edges, that lie within `radius` of an output.
 fn reached(grid: &ObliqueGrid, axis: usize, radius: usize) -> Result<Grid> {
-    let ([lowest, highest], [start, end]) = (grid.extent(axis, &grid.whole()), grid.edges(axis));
+    let ([lowest, highest], [start, end]) = (grid.extent(axis, &grid.whole()), grid.edges[axis]);
     let [first, end] = neighbours([lowest.max(start), highest.min(end)], radius);
     Grid::fixed(grid.input[axis], (end - first) as usize, 1.0, first)
 }

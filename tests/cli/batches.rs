@@ -118,3 +118,97 @@ fn a_like_folder_pairs_files_by_path_and_stem() {
     );
     assert_eq!(folder.samples("out/sub/a.png").shape, [1, 3, 26, 19]);
 }
+
+#[test]
+fn pictures_of_other_formats_fail_by_name_and_the_rest_are_counted() {
+    let folder = with_pictures(&["in/a.png", "in/b.HEIC", "in/c.txt", "in/d.TXT", "in/README"]);
+    let output = folder.command("resize in --out-dir out --scale 2").output().unwrap();
+    let said = text(&output.stderr);
+    assert!(output.status.code() == Some(1) && said.contains("'in/b.HEIC'"), "{said}");
+    assert!(
+        said.contains("1 resized, 0 skipped, 1 failed") && said.contains("2 .txt, 1 without extension"),
+        "{said}"
+    );
+}
+
+#[test]
+fn outputs_beside_their_inputs_are_not_inputs_in_any_shard() {
+    let folder = with_pictures(&["a.png", "b.png", "c.png"]);
+    for shard in ["1/2", "2/2", "1/1"] {
+        folder.ok(&format!("resize . --out-dir . --suffix _2x --scale 2 --skip-existing --shard {shard}"));
+    }
+    assert_eq!(folder.files(), ["a.png", "a_2x.png", "b.png", "b_2x.png", "c.png", "c_2x.png"]);
+}
+
+#[test]
+fn only_an_output_that_is_done_is_skipped_and_force_redoes_the_others() {
+    let folder = with_pictures(&["in/cut.png", "in/done.png", "in/empty.png", "in/old.png", "in/other.png"]);
+    let run = "resize in --out-dir out --size 40 --format jpeg";
+    folder.ok(run);
+    let whole = folder.read("out/done.jpg");
+    folder.write("out/cut.jpg", &whole[..whole.len() - 40]);
+    folder.write("out/empty.jpg", b"");
+    folder.ok("resize in/other.png out/other.jpg --size 10 --force");
+    std::fs::File::options()
+        .write(true)
+        .open(folder.path("out/old.jpg"))
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
+    let words = [
+        "cut short",
+        "is empty",
+        "older than its input",
+        "these settings give 40x40x3",
+        "0 resized, 1 skipped, 4 failed",
+    ];
+    folder.fails(&format!("{run} --skip-existing"), 1, &words);
+    assert!(folder.ok(&format!("{run} --skip-existing --force")).contains("4 resized, 1 skipped"));
+    assert!(below(&folder, "out/").iter().all(|name| folder.read(&format!("out/{name}")) == whole));
+}
+
+#[test]
+fn resuming_finishes_half_a_pair_and_leaves_a_live_runs_files() {
+    let folder = Folder::new();
+    let temporary = |tail: &str| format!("out/.upsamp-{:08x}-{tail}", crc32fast::hash(b"pair.hdr"));
+    ["out/pair.img".to_owned(), temporary("dead"), temporary("live")]
+        .iter()
+        .for_each(|name| folder.write(name, b"half"));
+    let live = std::fs::File::open(folder.path(&temporary("live"))).unwrap();
+    live.lock().unwrap();
+    assert!(
+        folder.ok("resize @volumes/pair.hdr --out-dir out --scale 1 --skip-existing").contains("1 resized")
+    );
+    assert_eq!(folder.files(), [&temporary("live"), "out/pair.hdr", "out/pair.img"]);
+    assert_eq!(folder.read("out/pair.img"), folder.read("@volumes/pair.img"));
+}
+
+#[cfg(unix)]
+#[test]
+fn two_outputs_that_link_to_one_file_are_refused() {
+    let folder = with_pictures(&["in/1.png", "in/2.png", "target.png"]);
+    assert!(
+        folder
+            .shell("mkdir out; ln -s ../target.png out/1.png; ln -s ../target.png out/2.png")
+            .status
+            .success()
+    );
+    folder.fails("resize in --out-dir out --scale 2 --force", 1, &["in/1.png", "in/2.png", "target.png"]);
+}
+
+#[test]
+fn a_file_that_cannot_be_told_follows_its_folder_or_says_so() {
+    let folder = Folder::new();
+    folder.ok("resize @pictures/text.png page.png --scale 1 --dtype u8 --range 0,255");
+    ["alone/page.png", "set/page.png"].iter().for_each(|name| folder.copy("page.png", name));
+    folder.copy("@pictures/mask_grey.png", "set/clear.png");
+    assert_eq!(folder.json("resize set --out-dir out --scale 2 --shard 2/2")["mode"], "label");
+    let record = folder.json("resize alone --out-dir json --scale 2");
+    assert_eq!([&record["mode"], &record["verdict"]], ["linear", "cannot tell"]);
+    let said = folder.ok("resize alone --out-dir said --scale 2");
+    assert_eq!(
+        [said.matches("--mode label").count(), said.matches("--mode nearest").count()],
+        [2, 2],
+        "{said}"
+    );
+}

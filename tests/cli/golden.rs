@@ -13,7 +13,7 @@ pub fn cases(group: &str) -> Vec<Value> {
 }
 
 /// Runs a case with OUT named `output`, and compares its samples.
-fn check(case: &Value, output: &str) -> Folder {
+pub fn check(case: &Value, output: &str) -> Folder {
     let (folder, command) = (Folder::new(), case["command"].as_str().unwrap());
     folder.ok(&command.replace("OUT", output).replace("SPARE", "spare.npy"));
     let found = if output.ends_with(".npy") { folder.tensor(output) } else { folder.samples(output) };
@@ -69,9 +69,22 @@ fn pictures_match_pillow_in_every_lossless_format_that_holds_them() {
 }
 
 #[test]
+fn a_canvas_is_torchvisions_center_crop_of_the_resize() {
+    cases("canvases").iter().for_each(|case| drop(check(case, "out.png")));
+}
+
+#[test]
+fn stacks_and_maps_match_pytorch_channel_by_channel_in_every_dialect() {
+    for case in cases("stacks") {
+        ["out.npy", "out.tif", "out.ome.tif"].iter().for_each(|output| drop(check(&case, output)));
+    }
+}
+
+#[test]
 fn voxels_match_scipy_and_lie_where_they_were_sampled() {
+    let cases = [cases("volumes"), cases("frames")].concat();
     for (case, output) in
-        cases("volumes").iter().zip(["out.nii.gz", "out.nii", "out.hdr", "OUT.IMG.GZ"].into_iter().cycle())
+        cases.iter().zip(["out.nii.gz", "out.nii", "out.hdr", "OUT.IMG.GZ"].into_iter().cycle())
     {
         let info = check(case, output).json(&format!("info {output}"));
         for form in ["qform", "sform"] {

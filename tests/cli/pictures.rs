@@ -57,7 +57,6 @@ fn the_profile_and_the_physical_size_survive_every_format() {
     }
     folder.ok("resize @pictures/stack.tif out.tif --scale 2x1x1");
     assert!(holds(&folder.read("out.tif"), b"slices=8\nunit=um\nspacing=1.5\n"));
-    folder.fails("resize @pictures/channels.ome.tif deep.tif --scale 2x2x2", 1, &["3 axes"]);
 }
 
 #[test]
@@ -85,6 +84,26 @@ fn masks_keep_their_values_and_other_pictures_are_blended() {
         );
     }
     assert_eq!(folder.json("resize @pictures/mask_grey.png mask.jpg --scale 2")["mode"], "linear");
+}
+
+#[test]
+fn a_palette_gives_indices_only_for_a_label_map() {
+    let folder = Folder::new();
+    for (name, channels) in [("mask_palette", 1), ("few_colours", 3)] {
+        folder.ok(&format!("resize @pictures/{name}.png out.npy --scale 2 --mode nearest --force"));
+        assert_eq!(folder.tensor("out.npy").shape[1], channels, "{name}");
+    }
+}
+
+#[test]
+fn a_chosen_fill_is_opaque_and_on_a_palette_it_is_an_index() {
+    let folder = Folder::new();
+    let corner = |input: &str, flags: &str| {
+        folder.ok(&format!("resize @pictures/{input}.png mask.png --canvas 220 --force {flags}"));
+        folder.samples("mask.png").values.into_iter().step_by(220 * 220).collect::<Vec<_>>()
+    };
+    assert_eq!([corner("rgba", ""), corner("rgba", "--fill 114")], [[0.0; 4], [114.0, 114.0, 114.0, 255.0]]);
+    assert_eq!(corner("mask_palette", "--fill 255"), [255.0]);
 }
 
 #[test]

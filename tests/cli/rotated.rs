@@ -57,6 +57,21 @@ fn the_output_has_the_references_position_bit_for_bit() {
 }
 
 #[test]
+fn a_canvas_or_an_orientation_gives_what_a_second_command_would() {
+    let folder = Folder::new();
+    for mode in ["nearest", "linear", "bspline"] {
+        let like = format!("{TURNED} --mode {mode} --fill -3 --force");
+        folder.ok(&format!("resize {SCAN} first.nii {like}"));
+        for then in ["--canvas 5x30x4", "--canvas 40x3x19", "--orient SLP --canvas 9"] {
+            folder.ok(&format!("resize first.nii second.nii {then} --fill -3 --force"));
+            folder.ok(&format!("resize {SCAN} both.nii {like} {then}"));
+            folder.samples("both.nii").assert_close(&folder.samples("second.nii"), 0.01, then);
+            assert_eq!(folder.read("both.nii")[SFORM..VOXELS], folder.read("second.nii")[SFORM..VOXELS]);
+        }
+    }
+}
+
+#[test]
 fn a_hundredth_of_a_degree_loses_no_edge() {
     let folder = Folder::new();
     volume(&folder, "in.nii", [300, 40, 3], 0.0);
@@ -144,10 +159,15 @@ fn what_needs_parallel_axes_is_refused_by_name() {
         ("--mode lanczos", "--mode lanczos"),
         ("--mode area", "--mode area"),
         ("--mode label --antialias", "--antialias"),
+        ("--mode cubic,cubic,nearest", "one mode"),
         ("--device gpu", "GPU"),
     ] {
         folder.fails(&format!("resize {SCAN} out.nii {TURNED} {flags}"), 1, &["rotated", name]);
     }
+    let scores = format!("resize @rotated/series.nii.gz scores.nii {TURNED}");
+    folder.fails(&format!("{scores} --argmax"), 1, &["rotated", "--scale 1"]);
+    folder.ok(&scores);
+    folder.ok("resize scores.nii mask.nii --scale 1 --argmax");
     folder.fails(&format!("grad {SCAN} out.nii {TURNED}"), 1, &["rotated", "grad"]);
     folder.fails(
         &format!("resize {SCAN} out.nii --like @rotated/beside_a_corner.nii.gz"),

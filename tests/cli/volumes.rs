@@ -122,11 +122,11 @@ fn voxels_outside_the_input_are_filled_and_counted() {
     let folder = Folder::new();
     let record =
         folder.json("resize @volumes/t1.nii.gz out.nii --like @volumes/reference.nii.gz --fill -1000");
-    // The reference's first four voxels along i lie more than one voxel outside.
-    assert_eq!(record["filled"], 4 * 6 * 11);
+    // The reference's first five voxels along i lie outside the field of view.
+    assert_eq!(record["filled"], 5 * 6 * 11);
     assert_eq!(
         folder.samples("out.nii").values.iter().filter(|&&value| value == -1000.0).count(),
-        4 * 6 * 11
+        5 * 6 * 11
     );
 }
 
@@ -158,4 +158,45 @@ fn info_and_preview_show_true_proportions() {
     folder.ok("resize @volumes/t1.nii.gz out.nii --spacing 1 --preview look.png");
     // The volume is 18 x 20 x 27 mm, and its longest side gets 384 pixels.
     assert_eq!(folder.samples("look.png").shape, [1, 3, 2 * 384 + 8, 3 * 284 + 16]);
+}
+
+#[test]
+fn a_tensor_goes_onto_a_volume_in_nibabels_order_unless_it_looks_like_another() {
+    let (folder, like) = (Folder::new(), "--like @volumes/t1.nii.gz");
+    folder.write_f32("scores.npy", &[3, 6, 5, 7], &[0.5; 630]);
+    assert_eq!(
+        folder.json(&format!("resize scores.npy frames.nii {like}"))["output_shape"].to_string(),
+        "[12,10,9,3]"
+    );
+    let voxels: Vec<u8> = (0..9 * 10 * 12).map(|nth| (nth % 251) as u8).collect();
+    folder.write_npy("itk.npy", "'|u1'", &[9, 10, 12], &voxels);
+    folder.fails(&format!("resize itk.npy out.nii {like}"), 1, &["--layout kji", "--layout ijk"]);
+    folder.ok(&format!("resize itk.npy out.nii {like} --layout kji"));
+    assert_eq!(folder.read("out.nii")[352..], voxels);
+}
+
+#[test]
+fn a_crop_is_pasted_back_as_it_was_and_a_round_trip_keeps_its_edges() {
+    let folder = Folder::new();
+    folder.write_npy("ones.npy", "'|u1'", &[12, 10, 9], &[1; 1080]);
+    folder.ok("resize ones.npy whole.nii --like @volumes/t1.nii.gz");
+    folder.ok("resize whole.nii crop.nii --size 12x4x5 --cover");
+    let sum = |input: &str| {
+        folder.ok(&format!("resize {input} back.nii --like whole.nii --force"));
+        folder.samples("back.nii").values.iter().sum::<f64>()
+    };
+    assert_eq!(sum("crop.nii"), 12.0 * 4.0 * 5.0);
+    folder.ok("resize whole.nii coarse.nii --spacing 8");
+    assert_eq!(sum("coarse.nii"), 1080.0);
+}
+
+#[test]
+fn analyze_voxels_may_start_like_gzip_and_have_spm2s_scale() {
+    let folder = Folder::new();
+    folder.patch("@volumes/analyze.img", "a.img", 0, &[0x1f, 0x8b, 8, 0]);
+    // No slope; cal_max and cal_min at 124; glmax and glmin at 140.
+    folder.patch("@volumes/analyze.hdr", "a.hdr", 112, &[0; 4]);
+    folder.patch("a.hdr", "a.hdr", 124, bytemuck::cast_slice(&[30f32, 10.0]));
+    folder.patch("a.hdr", "a.hdr", 140, bytemuck::cast_slice(&[100i32, 60]));
+    assert_eq!(folder.samples("a.hdr").values[0], f64::from(i16::from_le_bytes([0x1f, 0x8b])) * 0.5 - 20.0);
 }

@@ -15,6 +15,7 @@ mod frame;
 mod groups;
 mod huffman;
 mod marker;
+mod medical;
 mod multiscan;
 mod pairs;
 mod parts;
@@ -37,6 +38,7 @@ use super::codec::{About, Codec};
 use super::{Capabilities, Decoding, Encoding, Input, Pump, Sink, Source};
 use crate::image::Info;
 
+pub(super) use medical::decode_medical;
 pub(super) use read::open_embedded;
 
 pub(super) struct Jpeg;

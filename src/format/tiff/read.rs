@@ -21,7 +21,7 @@ pub(super) fn open(codec: &'static dyn Codec, input: &Input, decoding: Decoding)
     decoding.layout.map_or(Ok(()), |layout| stack.rename(layout))?;
     stack.settle_planes();
 
-    let (page, is_pixel) = (stack.pages[0].clone(), stack.keeps_pixels());
+    let (page, pixel_axis) = (stack.pages[0].clone(), stack.pixel_axis());
     let mut info = Info::new(Kind::Picture, page.shape.dtype, stack.axes());
     info.space = geo::space(&first)
         .or(stack.space.take())
@@ -45,7 +45,7 @@ pub(super) fn open(codec: &'static dyn Codec, input: &Input, decoding: Decoding)
 
     let held_whole = !stack.streams() || page.held_bytes() >= info.bytes();
     let data = stack.read(input, Options { alone: decoding.alone, absent: info.values.missing })?;
-    let data = colour::read(&mut info, data, &first, &page, is_pixel)?;
+    let data = colour::read(&mut info, data, &first, &page, pixel_axis)?;
     Ok(Source { held_whole, compressed: page.is_compressed(), ..Source::new(codec, info, data) })
 }
 
