@@ -239,6 +239,8 @@ def rotation_jobs(args: argparse.Namespace) -> Iterator[Job]:
         ("400-label atlas onto a rotated grid", "atlas.nii.gz", "nii.gz", sitk.sitkNearestNeighbor),
     ]:
         yield Job(name, source, ending, "resize IN OUT --like rotated.nii.gz", {"SimpleITK": partial(simpleitk, how)})
+
+
 def write_series(folder: str, ct: Any, count: int) -> None:
     """Uncompressed CT slices 1 mm apart, which repeat those of the NIfTI volume `ct`."""
     os.mkdir(folder)
