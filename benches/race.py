@@ -342,11 +342,19 @@ def run_upsamp(program: str, command: str, source: str, output: str) -> None:
     )
 
 
+def time_of_baseline(program: str, job: Job) -> str:
+    try:
+        return f"baseline {measure(partial(run_upsamp, program, job.command), job)[0]:.0f}"
+    except subprocess.CalledProcessError:
+        return "baseline refuses"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("upsamp", "--photo", "--screenshot", "--t1", "--ct", "--series", "--atlas"):
         parser.add_argument(name, type=os.path.abspath, **dict[str, Any]({"required": True} if name[0] == "-" else {}))
     parser.add_argument("--only", default="", help="run the jobs whose name holds one of these comma-separated words")
+    parser.add_argument("--baseline", type=os.path.abspath, help="another build of upsamp, to list beside the peers")
     args = parser.parse_args()
     pyvips.cache_set_max(0)
     print(
@@ -359,10 +367,11 @@ def main() -> None:
             if any(word in job.name for word in args.only.split(",")):
                 time, size = measure(partial(run_upsamp, args.upsamp, job.command), job)
                 nibabel_size = size_when_nibabel_saves(f"out.{job.ending}") if job.ending == "nii.gz" else 0
+                baseline = [time_of_baseline(args.baseline, job)] if args.baseline else []
                 results = {name: measure(peer, job) for name, peer in job.peers.items()}
                 best, *others = sorted(results, key=lambda name: results[name])
                 usual_size = nibabel_size or results[best][1]
-                rest = ", ".join(f"{name} {results[name][0]:.0f}" for name in others)
+                rest = ", ".join([*(f"{name} {results[name][0]:.0f}" for name in others), *baseline])
                 print(
                     f"| {job.name} | {time:.0f} | {best} {results[best][0]:.0f} | {results[best][0] / time:.1f}x | {size / usual_size:.2f} | {rest} |",
                     flush=True,

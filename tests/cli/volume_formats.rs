@@ -124,6 +124,13 @@ fn a_segmentation_is_right_on_its_new_grid() {
 }
 
 #[test]
+fn a_suffix_leaves_a_segmentation_its_ending() {
+    let folder = Folder::new();
+    folder.ok("resize @volume_formats/organs.seg.nrrd --out-dir out --scale 2 --suffix _2x");
+    assert_eq!(folder.files(), ["out/organs_2x.seg.nrrd"]);
+}
+
+#[test]
 fn gradients_keep_their_frame_and_the_old_grid_goes() {
     let folder = Folder::new();
     folder.ok("resize @volume_formats/diffusion.nrrd out.nrrd --scale 2");
@@ -209,7 +216,7 @@ fn a_data_file_is_never_replaced_and_a_pair_counts_once() {
     folder.write("in/a.raw", b"abcd");
     folder.write("in/a.nhdr", format!("{NRRD_START}data file: a.raw\n").as_bytes());
     folder.fails("resize in/a.nhdr in/a.mhd --scale 2 --force", 1, &["a.raw", "also an input"]);
-    folder.ok("resize in --out-dir out --scale 2");
+    assert!(!folder.ok("resize in --out-dir out --scale 2").contains("passed over"));
     assert_eq!(folder.files(), ["in/a.nhdr", "in/a.raw", "out/a.nhdr", "out/a.raw"]);
     folder.write("in/a.mhd", format!("{META_START}ElementDataFile = a.raw\n").as_bytes());
     folder.fails("resize in --out-dir both --scale 2 --force", 1, &["a.raw", "both be written"]);

@@ -85,7 +85,9 @@ def check(upsamp, path, output, flags):
                 for value in np.unique(source)
             }
             won = np.array([weights[value][n] for n, value in enumerate(found)])
-            assert (won >= np.max(list(weights.values()), 0) - 1e-3).all(), "a label with less weight won"
+            # A thin piece keeps the voxels that are nearest to it, whatever their weights.
+            is_nearest = found == map_coordinates(source, positions, order=0, mode=edge)
+            assert (is_nearest | (won >= np.max(list(weights.values()), 0) - 1e-3)).all(), "a lighter label won"
             continue
         if order == 3 and (np.isnan(source).any() or min(n for n in source.shape if n > 1) < 8):
             continue  # SciPy's prefilter spreads NaN everywhere, and is inexact on short axes.

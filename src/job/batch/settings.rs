@@ -55,7 +55,12 @@ impl Batch {
 
     /// The output of the input that lies at `relative` below the folder that was given.
     pub(super) fn output_of(&self, relative: &Path, format: Option<Format>) -> PathBuf {
-        let mut name = Format::stem(relative).into_os_string();
+        let mut stem = Format::stem(relative);
+        // Slicer knows a segmentation by all of `.seg.nrrd`, so a suffix goes before that.
+        if format.is_none() && relative.as_os_str().as_encoded_bytes().ends_with(b".seg.nrrd") {
+            stem.set_extension("");
+        }
+        let mut name = stem.into_os_string();
         let own = String::from_utf8_lossy(&relative.as_os_str().as_encoded_bytes()[name.len()..]);
         name.push(&self.suffix);
         let read_only = Format::of(relative).filter(|own| own.is_read_only());

@@ -1,6 +1,6 @@
 //! Sorts the files below a folder into inputs, failures and the rest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -56,6 +56,8 @@ pub(super) struct Walk {
     pub failures: Vec<(PathBuf, anyhow::Error)>,
     /// The number of other files, by their extension.
     pub passed_over: BTreeMap<String, usize>,
+    /// The other files that are not counted yet, since a header may still turn out to name one.
+    others: HashSet<PathBuf>,
     /// The DICOM files that are not sorted into series yet, by their folder and its depth.
     dicom: BTreeMap<(PathBuf, usize), Vec<PathBuf>>,
 }
@@ -67,7 +69,8 @@ impl Walk {
         let is_left_out = |entry: &DirEntry| {
             entry.file_type().is_dir() && left_out.is_some() && identity(entry.path()) == left_out
         };
-        let mut entries = WalkDir::new(root).follow_links(true).into_iter();
+        let (found_before, mut entries) =
+            (self.found.len(), WalkDir::new(root).follow_links(true).into_iter());
         while let Some(entry) = entries.next() {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {
@@ -81,6 +84,21 @@ impl Walk {
         }
         for ((folder, depth), files) in std::mem::take(&mut self.dicom) {
             self.add_series(&folder, depth, files);
+        }
+        self.count_others(found_before);
+    }
+
+    /// A detached header's data file goes along with it, and is not passed over.
+    fn count_others(&mut self, found_before: usize) {
+        let mut others = std::mem::take(&mut self.others);
+        if !others.is_empty() {
+            let files = self.found[found_before..].iter().filter(|found| found.series.is_none());
+            files.flat_map(|found| parts_of(&found.path)).for_each(|part| _ = others.remove(&part));
+        }
+        for path in others {
+            let extension =
+                path.extension().map(|extension| format!(".{}", extension.to_string_lossy().to_lowercase()));
+            *self.passed_over.entry(extension.unwrap_or("without extension".to_owned())).or_default() += 1;
         }
     }
 
@@ -100,8 +118,6 @@ impl Walk {
 
     fn add_file(&mut self, entry: &DirEntry) {
         let (path, is_file) = (entry.path(), entry.file_type().is_file());
-        let extension =
-            path.extension().map(|extension| format!(".{}", extension.to_string_lossy().to_lowercase()));
         if is_hidden(path) {
             *self.passed_over.entry("hidden".to_owned()).or_default() += 1;
         } else if is_file && holds_dicom(path) {
@@ -115,7 +131,7 @@ impl Walk {
             let error = problem!("it is a picture or a scan of a format that upsamp does not read"; "convert it to {} first", Format::names(|_| true));
             self.failures.push((path.to_owned(), error));
         } else {
-            *self.passed_over.entry(extension.unwrap_or("without extension".to_owned())).or_default() += 1;
+            self.others.insert(path.to_owned());
         }
     }
 
