@@ -147,6 +147,12 @@ impl Buffer {
         Ok(self)
     }
 
+    /// The length that it was allocated for.
+    #[cfg(feature = "files")]
+    pub(crate) fn capacity(&self) -> usize {
+        self.storage.len().saturating_sub(CACHE_LINE)
+    }
+
     /// Removes the first `count` bytes.
     pub(crate) fn drop_front(&mut self, count: usize) {
         self.copy_within(count.., 0);

@@ -40,6 +40,24 @@ macro_rules! with_type {
 }
 pub(crate) use with_type;
 
+/// Evaluates `$body` with the constant `$N` set to `$bytes`, the size of a label of one to four samples.
+/// None for any other size.
+macro_rules! with_label_size {
+    ($bytes:expr, $N:ident => $body:expr) => {
+        with_label_size!(@arms $bytes, $N, $body; 1 2 3 4 6 8 12 16 24 32)
+    };
+    (@arms $bytes:expr, $N:ident, $body:expr; $($size:literal)*) => {
+        match $bytes {
+            $($size => {
+                const $N: usize = $size;
+                Some($body)
+            })*
+            _ => None,
+        }
+    };
+}
+pub(crate) use with_label_size;
+
 impl DType {
     pub(crate) const ALL: [Self; 12] = {
         use DType::*;

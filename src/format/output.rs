@@ -12,6 +12,9 @@ use super::pump::Writable;
 use crate::cancel::Canceller;
 use crate::text::quoted;
 
+/// A thumbnail is then one write.
+const BUFFER_BYTES: usize = 32 << 10;
+
 /// How the temporary files for `path` start. The name is hashed, since it may be as long as names get.
 pub(crate) fn temporary_prefix(path: &Path) -> String {
     format!(".upsamp-{:08x}-", crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes()))
@@ -57,11 +60,13 @@ pub(crate) struct Output {
 impl Output {
     pub(crate) fn create(path: &Path, canceller: &Canceller) -> Result<Self> {
         let create = || -> Result<_> {
-            if is_stream(path) {
+            // One look settles the usual case, which counts in a batch of small files.
+            let is_new = path != "-" && path.symlink_metadata().is_err();
+            if !is_new && is_stream(path) {
                 return Ok((spool_file()?, None));
             }
-            let target = target_of(path)?;
-            let replaced = fs::metadata(&target).ok();
+            let target = if is_new { path.to_owned() } else { target_of(path)? };
+            let replaced = if is_new { None } else { fs::metadata(&target).ok() };
             let mut known = canceller.temporary_files();
             canceller.check()?;
             let made = tempfile::Builder::new()
@@ -72,7 +77,12 @@ impl Output {
             Ok((file, Some((temporary, target))))
         };
         let (file, rename) = create().with_context(|| format!("cannot write {}", quoted(path)))?;
-        Ok(Self { path: path.to_owned(), file: BufWriter::new(file), rename, canceller: canceller.clone() })
+        Ok(Self {
+            path: path.to_owned(),
+            file: BufWriter::with_capacity(BUFFER_BYTES, file),
+            rename,
+            canceller: canceller.clone(),
+        })
     }
 
     /// Gives the outputs their names. The first goes last, so that it vouches for the others.

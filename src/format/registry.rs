@@ -106,6 +106,11 @@ pub(crate) fn parts_of(path: &Path) -> Vec<PathBuf> {
         files.retain(|file| numbered_picture(file).is_some() || is_dicom(file));
         return if files.is_empty() { vec![path.to_owned()] } else { files };
     }
+    parts_of_file(path)
+}
+
+/// As `parts_of`, for what is known not to be a folder.
+pub(crate) fn parts_of_file(path: &Path) -> Vec<PathBuf> {
     Format::of(path).map_or_else(|| vec![path.to_owned()], |format| format.0.parts(path))
 }
 

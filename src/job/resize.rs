@@ -201,8 +201,8 @@ impl Task<'_> {
         was_compressed: bool,
     ) -> Result<(Vec<Output>, Vec<Remark>)> {
         let (job, as_labels) = (self.job, prepared.steps.mode == Mode::Label);
-        if self.batch.is_some() {
-            let folder = folder_of(self.output);
+        let folder = folder_of(self.output);
+        if self.batch.is_some() && !folder.is_dir() {
             std::fs::create_dir_all(folder)
                 .with_context(|| format!("cannot make the folder {}", quoted(folder)))?;
         }

@@ -17,6 +17,7 @@ use super::tally::{TIE, Tally};
 use crate::error::{Error, Result};
 use crate::memory;
 use crate::plan::{Operator, Table, Tap};
+use crate::sample::with_label_size;
 
 /// No other label can beat one with this much weight.
 pub(super) const HALF: f64 = 0.5 - TIE / 2.0;
@@ -145,15 +146,8 @@ impl Vote {
     pub(super) fn new(level: Level, operator: &Operator, samples: Samples) -> Result<Self> {
         let pixel_bytes = samples.from.size() * samples.channels;
         let labels_in_pixel = if samples.colour { 1 } else { samples.channels };
-        macro_rules! by_size {
-            ($($bytes:literal)*) => {
-                match pixel_bytes / labels_in_pixel {
-                    $($bytes => Self::recount::<$bytes> as Recount,)*
-                    _ => return Err(Error::Conflict("label mode takes pixels of at most four channels")),
-                }
-            };
-        }
-        let recount = by_size!(1 2 3 4 6 8 12 16 24 32);
+        let recount = with_label_size!(pixel_bytes / labels_in_pixel, N => Self::recount::<N> as Recount)
+            .ok_or(Error::Conflict("label mode takes pixels of at most four channels"))?;
         let (tables, nearest) = (operator.tables(true)?, operator.nearest_tables()?);
         let mut columns = memory::with_capacity(nearest[2].outputs())?;
         columns.extend((0..nearest[2].outputs()).map(|output| nearest[2].first(output) as u32));

@@ -2,6 +2,7 @@
 //!
 //! Rows are kept in chunks that bands share, so an overlap is neither decoded nor copied twice.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -15,6 +16,13 @@ use crate::memory::Buffer;
 
 /// Enough to spread the cost of a read, and little enough to be in cache still when it is resized.
 const CHUNK_BYTES: usize = 128 << 10;
+/// Enough for the input of a small picture.
+const MOST_LEFT_OVER: usize = 8;
+
+thread_local! {
+    /// Buffers from the last file, which save the next one of a batch from clearing new ones.
+    static LEFT_OVER: Cell<Vec<Buffer>> = const { Cell::new(Vec::new()) };
+}
 
 /// Sees each piece of the input once, with the number of its first row.
 pub(crate) type Watch = Box<dyn Fn(usize, &[u8]) + Send + Sync>;
@@ -34,6 +42,14 @@ impl Shared {
         let mut buffer = lock(&self.spare).pop().unwrap_or_default();
         fill(buffer.set_len(len)?)?;
         Ok(buffer)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let spare = std::mem::take(&mut *lock(&self.spare));
+        let small = spare.into_iter().filter(|buffer| buffer.capacity() <= CHUNK_BYTES);
+        LEFT_OVER.set(small.take(MOST_LEFT_OVER).collect());
     }
 }
 
@@ -113,7 +129,7 @@ impl Feed {
         let chunk_rows = 1 << (CHUNK_BYTES / resampler.input_row_bytes).max(1).ilog2();
         Self {
             data,
-            shared: Arc::new(Shared { spare: Mutex::default(), read_at, check }),
+            shared: Arc::new(Shared { spare: LEFT_OVER.take().into(), read_at, check }),
             watch,
             chunk_rows,
             chunk_bytes: chunk_rows * resampler.input_row_bytes,

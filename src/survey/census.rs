@@ -4,12 +4,16 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashSet;
 
-use super::runs::{Key, key, runs};
+use super::runs::{Key, key};
 use super::subject::{NEARLY_WHOLE, Subject};
-use crate::sample::{DType, with_type};
+use crate::sample::{DType, with_label_size, with_type};
 
 /// Data with more values than this is not a label map, and counting stops.
 const MOST_LABELS: usize = 1 << 20;
+/// The sieve remembers this many labels, which is more than most atlases have.
+const SIEVE_SLOTS: usize = 1 << 10;
+/// Stretches of this many equal labels are passed over whole.
+const STRETCH: usize = 32;
 
 pub(crate) struct Census {
     dtype: DType,
@@ -29,8 +33,7 @@ impl Census {
     }
 
     pub(crate) fn count(&self, samples: &[u8]) {
-        let mut found = FxHashSet::default();
-        found.extend(runs(samples, self.unit).map(|run| key(samples, self.unit, run.start)));
+        let found = with_label_size!(self.unit, N => sieve::<N>(samples)).unwrap_or_default();
         let mut labels = self.labels.lock().unwrap_or_else(PoisonError::into_inner);
         if labels.len() < MOST_LABELS {
             labels.extend(found);
@@ -64,4 +67,30 @@ impl Census {
         };
         labels.iter().map(|label| label[..self.unit].chunks(self.dtype.size()).map(text).collect()).collect()
     }
+}
+
+/// Each label in `samples`, and few of them twice. Unlike a search for runs, it has no branch that
+/// the borders between labels would make hard to predict.
+fn sieve<const N: usize>(samples: &[u8]) -> Vec<Key> {
+    let labels = samples.as_chunks::<N>().0;
+    let Some(&first) = labels.first() else { return Vec::new() };
+    let (mut found, mut recent) = (vec![key(&first, N, 0)], [first; SIEVE_SLOTS]);
+    for stretch in labels.chunks(STRETCH) {
+        let is_even = stretch.iter().fold(true, |is_even, label| is_even & (*label == stretch[0]));
+        for label in if is_even { &stretch[..1] } else { stretch } {
+            let slot = &mut recent[slot_of(label)];
+            if slot != label {
+                *slot = *label;
+                found.push(key(label, N, 0));
+            }
+        }
+    }
+    found
+}
+
+/// Whole numbers differ in their low bytes, and floats and colours in the others too.
+#[inline(always)]
+fn slot_of<const N: usize>(label: &[u8; N]) -> usize {
+    let pair = |bytes: &[u8]| bytes.iter().rev().fold(0, |pair, &byte| pair << 8 | usize::from(byte));
+    label.chunks(2).fold(0, |sum, bytes| sum + pair(bytes)) % SIEVE_SLOTS
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use arrayvec::ArrayVec;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::rule::FEW_VALUES;
 use super::runs::{Key, key, runs};
 use super::subject::Subject;
 use super::tally::{Bounds, Shade, Tally, white};
@@ -20,6 +21,10 @@ const ROW_OF_A_PHOTO: usize = 1 << 12;
 const SPECK: usize = 2;
 /// The ground is looked for this fraction of the width in from each side, which is inside any frame.
 const MARGIN: usize = 32;
+/// After this many runs of many values, the figures have settled enough to go on with a sample of the slices.
+const PLENTY_OF_RUNS: usize = 1 << 15;
+/// The sample is every so many slices. A prime rarely falls in step with a stack's channels.
+const SLICE_STRIDE: usize = 5;
 
 /// Counts and sums over the borders.
 #[derive(Default)]
@@ -80,10 +85,10 @@ impl<'a> Evidence<'a> {
             // A plane's first row has nothing above it to differ from.
             let is_first = self.rows.is_multiple_of(self.subject.lengths[1]);
             let above = if is_first { row } else { last.unwrap_or(&kept[..]) };
-            if self.subject.label_bytes() == self.subject.pixel_bytes() {
-                self.add_row(row, above);
-            } else {
-                self.add_each_channel(row, above)?;
+            match self.subject.label_bytes() == self.subject.pixel_bytes() {
+                _ if self.skips_slice() => {}
+                true => self.add_row(row, above),
+                false => self.add_each_channel(row, above)?,
             }
             last = Some(row);
             self.rows += 1;
@@ -93,6 +98,12 @@ impl<'a> Evidence<'a> {
         }
         self.above = kept;
         Ok(())
+    }
+
+    fn skips_slice(&self) -> bool {
+        self.runs >= PLENTY_OF_RUNS
+            && self.tallies.len() > FEW_VALUES
+            && !(self.rows / self.subject.lengths[1]).is_multiple_of(SLICE_STRIDE)
     }
 
     fn add_each_channel(&mut self, row: &[u8], above: &[u8]) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Tells a label map by its samples. docs/volumes.md states the rule and its limits.
+//! Tells a label map by its samples. docs/labels.md states the rule and its limits.
 //!
 //! Labels lie in regions with hard borders, and intensities do not. But so do drawings, text and
 //! codes, which is why there is a third verdict. Taking intensities for labels is the worse error,

@@ -1,9 +1,12 @@
 //! The Huffman lookup of a sequential scan. Each lookup has to wait for the last, so one reads two
 //! symbols and their values where both are short.
 
+use std::sync::{Arc, OnceLock};
+
 use super::dct::BLOCKS;
 use super::huffman::{CodeSearch, Codeword, HuffmanTable, ZRL};
 use super::marker::nibbles;
+use super::standard;
 
 /// More bits find more pairs, but the tables then take longer to fill and fall out of the cache.
 const LOOKUP_BITS: u8 = 10;
@@ -144,7 +147,17 @@ pub(super) struct BlockLookups {
 }
 
 impl BlockLookups {
-    pub(super) fn new(dc: &HuffmanTable, ac: &HuffmanTable) -> Self {
+    /// Most files have the standard tables, so a batch makes their lookups once.
+    pub(super) fn of(dc: &HuffmanTable, ac: &HuffmanTable) -> Arc<Self> {
+        static STANDARD: [OnceLock<Arc<BlockLookups>>; 2] = [const { OnceLock::new() }; 2];
+        let new = || Arc::new(Self::new(dc, ac));
+        match (0..2).find(|&number| standard::huffman_tables(number).each_ref() == [dc, ac]) {
+            Some(number) => STANDARD[number].get_or_init(new).clone(),
+            None => new(),
+        }
+    }
+
+    fn new(dc: &HuffmanTable, ac: &HuffmanTable) -> Self {
         let short_ac = short_symbols(ac, false);
         Self {
             dc: PairLookup::new(dc, true, &short_symbols(dc, true), &short_ac),

@@ -112,7 +112,7 @@ impl BlockReader {
         // Both chroma components usually have the same tables, and then share lookups.
         for alike in scan.components.chunk_by(|one, next| one.huffman == next.huffman) {
             let [Some(dc), Some(ac)] = &alike[0].huffman else { unreachable!("a sequential scan has both") };
-            lookups.extend(std::iter::repeat_n(Arc::new(BlockLookups::new(dc, ac)), alike.len()));
+            lookups.extend(std::iter::repeat_n(BlockLookups::of(dc, ac), alike.len()));
         }
         let slot = |block: usize| slots[block % slots.len()];
         Self {

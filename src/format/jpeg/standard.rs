@@ -1,5 +1,7 @@
 //! The example tables of ITU-T T.81, annex K, for luma and for chroma. Nearly every encoder uses them.
 
+use std::sync::LazyLock;
+
 use super::dct::{QuantisationTable, ZIGZAG};
 use super::huffman::HuffmanTable;
 
@@ -60,7 +62,12 @@ pub(super) fn quantisation_table(number: usize, quality: u8) -> QuantisationTabl
 }
 
 /// The DC and the AC table for luma (0) or chroma (1).
-pub(super) fn huffman_tables(number: usize) -> [HuffmanTable; 2] {
+pub(super) fn huffman_tables(number: usize) -> &'static [HuffmanTable; 2] {
+    static TABLES: LazyLock<[[HuffmanTable; 2]; 2]> = LazyLock::new(|| [0, 1].map(spelled_out));
+    &TABLES[number]
+}
+
+fn spelled_out(number: usize) -> [HuffmanTable; 2] {
     let common = COMMON[number];
     let is_rare = |symbol: &u8| (1..=LARGEST_AC_SIZE).contains(&(symbol & 15)) && !common.contains(symbol);
     let ac_symbols = common.iter().copied().chain((0..=u8::MAX).filter(is_rare));

@@ -295,7 +295,7 @@ fn encoding_is_as_true_and_as_small_as_libjpegs_and_the_same_at_every_level() {
         for number in 0..channels.min(2) {
             assert!(
                 [DC, AC].map(|class| tables.huffman(class, number).unwrap())
-                    == standard::huffman_tables(number)
+                    == *standard::huffman_tables(number)
             );
             assert_eq!(tables.quantisation(number).unwrap(), standard::quantisation_table(number, quality));
         }

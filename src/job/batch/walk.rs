@@ -7,7 +7,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::series::{NamedSeries, series_in};
 use crate::format::output::folder_of;
-use crate::format::{Format, is_dicom, is_foreign, is_hidden, parts_of};
+use crate::format::{Format, is_dicom, is_foreign, is_hidden, parts_of_file};
 use crate::job::guard::identity;
 use crate::job::sidecars;
 use crate::problem::problem;
@@ -23,7 +23,7 @@ pub(super) struct Found {
 impl Found {
     /// `path` lies `depth` names below what was given. The two files of a pair are found as the same one.
     fn new(path: &Path, depth: usize) -> Self {
-        let path = parts_of(path).swap_remove(0);
+        let path = parts_of_file(path).swap_remove(0);
         Self { relative: last_names(&path, depth), path, series: None }
     }
 
@@ -45,7 +45,7 @@ fn last_names(path: &Path, count: usize) -> PathBuf {
 /// DICOM files have any name, even that of half a NIfTI pair. Files of the other formats are not opened.
 fn holds_dicom(path: &Path) -> bool {
     let may_be_dicom =
-        |format: Format| format == Format::dicom() || parts_of(path).len() < format.files(path).len();
+        |format: Format| format == Format::dicom() || parts_of_file(path).len() < format.files(path).len();
     Format::of(path).is_none_or(may_be_dicom) && is_dicom(path)
 }
 
@@ -93,7 +93,7 @@ impl Walk {
         let mut others = std::mem::take(&mut self.others);
         if !others.is_empty() {
             let files = self.found[found_before..].iter().filter(|found| found.series.is_none());
-            files.flat_map(|found| parts_of(&found.path)).for_each(|part| _ = others.remove(&part));
+            files.flat_map(|found| parts_of_file(&found.path)).for_each(|part| _ = others.remove(&part));
         }
         for path in others {
             let extension =

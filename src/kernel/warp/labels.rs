@@ -11,20 +11,15 @@ use crate::kernel::rows::Rows;
 use crate::kernel::tally::Tally;
 use crate::kernel::vote::HALF;
 use crate::plan::{Sampling, Warp};
-use crate::sample::DType;
+use crate::sample::{DType, with_label_size};
 
 pub(super) fn sampler(warp: &Warp, samples: Samples) -> Result<Box<dyn Sampler>> {
     let labels_in_pixel = if samples.colour { 1 } else { samples.channels };
-    macro_rules! by_size {
-        ($($bytes:literal)*) => {
-            match samples.from.size() * samples.channels / labels_in_pixel {
-                $($bytes if warp.sampling == Sampling::Nearest => Box::new(Nearest::<$bytes> { labels_in_pixel }),
-                $bytes => Box::new(Vote::<$bytes>::new(warp, samples.from, labels_in_pixel)?),)*
-                _ => return Err(Error::Conflict("a colour has at most four channels")),
-            }
-        };
-    }
-    Ok(by_size!(1 2 3 4 6 8 12 16 24 32))
+    with_label_size!(samples.from.size() * samples.channels / labels_in_pixel, N => match warp.sampling {
+        Sampling::Nearest => Box::new(Nearest::<N> { labels_in_pixel }) as Box<dyn Sampler>,
+        _ => Box::new(Vote::<N>::new(warp, samples.from, labels_in_pixel)?),
+    })
+    .ok_or(Error::Conflict("a colour has at most four channels"))
 }
 
 struct Nearest<const N: usize> {
