@@ -46,6 +46,7 @@ mod resize;
 mod resume;
 mod runner;
 mod sidecars;
+mod spacing;
 mod spec;
 mod steps;
 mod target;

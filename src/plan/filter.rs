@@ -75,11 +75,11 @@ impl Filter {
             Self::Floor | Self::Nearest => 1,
             Self::Linear => 2,
             Self::Cubic => 4,
-            Self::Stretched(taper) => (2.0 * taper.radius() * grid.step.max(1.0)) as usize + 1,
+            Self::Stretched(taper) => (2.0 * taper.radius() * grid.step.max(1.0) + 1.0) as usize,
             Self::Pooled => grid.input / grid.before_canvas().output + 2,
-            Self::Overlap => grid.step as usize + 2,
+            Self::Overlap => (grid.step + 2.0) as usize,
             Self::Spline => 2 * spline_radius(precise) as usize,
-            Self::Smoothing(taper, shrink) => (2.0 * taper.radius() * shrink.ceil()) as usize + 1,
+            Self::Smoothing(taper, shrink) => (2.0 * taper.radius() * shrink.ceil() + 1.0) as usize,
             Self::SplineCoefficients => 2 * spline_radius(precise) as usize + 1,
         };
         taps.min(grid.input)

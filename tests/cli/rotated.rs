@@ -72,6 +72,20 @@ fn a_canvas_or_an_orientation_gives_what_a_second_command_would() {
 }
 
 #[test]
+fn a_reference_with_absurdly_large_voxels_gets_the_mean() {
+    let folder = Folder::new();
+    volume(&folder, "in.nii", [3, 3, 3], 0.0);
+    volume(&folder, "like.nii", [1, 1, 1], 0.0);
+    let huge = [[1e30f32, 0.0, 0.0, 0.0], [0.0, 1e30, 0.0, 0.0], [0.0, 0.0, 1e30, 0.0]];
+    folder.patch("like.nii", "like.nii", SFORM, bytemuck::bytes_of(&huge));
+    let mean = folder.samples("in.nii").values.iter().sum::<f64>() / 27.0;
+    for mode in ["auto", "area", "cubic --antialias"] {
+        folder.ok(&format!("resize in.nii out.nii --like like.nii --mode {mode} --force"));
+        assert!((folder.samples("out.nii").values[0] - mean).abs() < 0.01, "{mode}");
+    }
+}
+
+#[test]
 fn a_hundredth_of_a_degree_loses_no_edge() {
     let folder = Folder::new();
     volume(&folder, "in.nii", [300, 40, 3], 0.0);
