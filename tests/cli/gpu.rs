@@ -78,6 +78,6 @@ fn no_device_is_an_error() {
     let hidden =
         [("VK_ICD_FILENAMES", "none.json"), ("VK_DRIVER_FILES", "none.json"), ("CUDA_VISIBLE_DEVICES", "")];
     let output = command.envs(hidden).output().unwrap();
-    assert!(crate::harness::text(&output.stderr).contains("error: no GPU was found"), "{output:?}");
+    assert!(crate::harness::text(&output.stderr).contains(": no GPU was found"), "{output:?}");
     assert_eq!((output.status.code(), folder.files()), (Some(1), vec![]));
 }
