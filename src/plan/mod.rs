@@ -77,6 +77,7 @@ impl std::fmt::Display for Mode {
 }
 
 impl Mode {
+    #[cfg(any(test, feature = "cli"))]
     pub(crate) const ALL: [Self; 9] = {
         use Mode::*;
         [Auto, Nearest, NearestExact, Linear, Cubic, Lanczos, Area, BSpline, Label]

@@ -7,12 +7,13 @@ use anyhow::Result;
 use arrayvec::ArrayVec;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::rule::FEW_VALUES;
 use super::runs::{Key, key, runs};
 use super::subject::Subject;
 use super::tally::{Bounds, Shade, Tally, white};
 use crate::memory::Buffer;
 
+/// Most sets of classes have no more values than this, and most photos and scans have more.
+pub(super) const FEW_VALUES: usize = 32;
 /// Bounds the memory for data of very many labels, which is judged by those met first.
 const MOST_VALUES: usize = 1 << 16;
 /// About the most values that are met before a photo is ruled out.

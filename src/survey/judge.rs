@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, FEW_VALUES};
 use super::name::suggests_labels;
 use super::peek::peek;
-use super::rule::{self, FEW_VALUES, Verdict};
+use super::rule::{self, Verdict};
 use super::subject::Subject;
 use crate::format::Data;
 use crate::sample::DType;

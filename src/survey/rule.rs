@@ -4,7 +4,7 @@
 //! codes, which is why there is a third verdict. Taking intensities for labels is the worse error,
 //! so whatever is in doubt gets that one. The figures in the comments are from real files.
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, FEW_VALUES};
 use super::tally::Tally;
 use crate::sample::DType;
 
@@ -20,8 +20,6 @@ pub enum Verdict {
     CannotTell,
 }
 
-/// Most sets of classes have no more values than this, and most photos and scans have more.
-pub(super) const FEW_VALUES: usize = 32;
 /// So few classes may well lie in order, as tissues do.
 const HANDFUL: usize = 8;
 /// Land cover codes go up to this, and a picture with nothing brighter is too dark to be viewed.
