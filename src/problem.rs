@@ -82,7 +82,6 @@ pub(crate) fn with_kind(kind: ErrorKind) -> impl Fn(anyhow::Error) -> anyhow::Er
 }
 
 /// For a failure to spawn a thread.
-#[cfg(feature = "cli")]
 pub(crate) fn no_thread(error: std::io::Error) -> anyhow::Error {
     system(error, "start a thread", "use fewer `threads`, or raise the limit on processes or on memory")
 }

@@ -1,6 +1,7 @@
 //! File formats. Each is one [`Codec`](codec::Codec), listed in `registry`. It reads a file as an
 //! `Info` and its samples as `Data`, and writes an `Info` and the bands of a `Pump`.
 
+mod ahead;
 mod capabilities;
 mod codec;
 mod deflate;

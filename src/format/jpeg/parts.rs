@@ -3,15 +3,14 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 
 use anyhow::Result;
 
 use super::decode::{DecodePlan, Decoder};
 use crate::format::Data;
+use crate::format::ahead::DecodingThread;
 use crate::format::stream::PIECE_BYTES;
 use crate::memory::Buffer;
-use crate::problem::catching_panics;
 
 /// A thread's part covers at least this many of the file's pixels, which outweighs handing it over.
 const PART_PIXELS: usize = 1 << 18;
@@ -46,13 +45,16 @@ pub(super) fn stream(plan: Arc<DecodePlan>, alone: bool) -> Data {
     let mut turns = parts.clone().zip((0..threads).cycle());
     Data::stream(move |piece| {
         while helpers.len() + 1 < threads {
-            helpers
-                .push(Helper::start(plan.clone(), parts.clone().skip(helpers.len() + 1).step_by(threads))?);
+            let share = parts.clone().skip(helpers.len() + 1).step_by(threads);
+            let (plan, mut decoder) = (plan.clone(), None);
+            helpers.push(DecodingThread::start(share, 1, move |rows, pixels| {
+                read(&plan, &mut decoder, rows, pixels)
+            })?);
         }
         match turns.next() {
             None => Ok(false),
             Some((rows, 0)) => read(&plan, &mut decoder, rows, piece).map(|()| true),
-            Some((_, turn)) => helpers[turn - 1].swap(piece).map(|()| true),
+            Some((_, turn)) => helpers[turn - 1].swap(piece),
         }
     })
 }
@@ -69,36 +71,4 @@ fn read(
         None => decoder.insert(Decoder::new(plan)?),
     }
     .read(rows, pixels)
-}
-
-/// A thread that decodes its share of the parts, a little ahead of their use. It is not one of rayon's,
-/// since those wait for these very rows. It ends when this is dropped.
-struct Helper {
-    decoded: Receiver<Result<Buffer>>,
-    spare: Sender<Buffer>,
-}
-
-impl Helper {
-    fn start(
-        plan: Arc<DecodePlan>,
-        mut parts: impl Iterator<Item = Range<usize>> + Send + 'static,
-    ) -> Result<Self> {
-        let ((to_reader, decoded), (spare, spares)) = (sync_channel(1), channel());
-        std::thread::Builder::new().spawn(move || {
-            let mut decoder = None;
-            parts.try_for_each(|rows| {
-                let mut pixels = spares.try_recv().unwrap_or_default();
-                let read = catching_panics(|| read(&plan, &mut decoder, rows, &mut pixels));
-                let is_sound = read.is_ok();
-                to_reader.send(read.map(|()| pixels)).ok().filter(|()| is_sound)
-            })
-        })?;
-        Ok(Self { decoded, spare })
-    }
-
-    /// Exchanges a used buffer for the next part.
-    fn swap(&self, piece: &mut Buffer) -> Result<()> {
-        drop(self.spare.send(std::mem::replace(piece, self.decoded.recv()??)));
-        Ok(())
-    }
 }

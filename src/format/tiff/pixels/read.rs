@@ -1,16 +1,15 @@
 //! The samples of many pages, by the quickest way that their storage allows.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::page::Page;
 use super::stripe::{Stripe, StripeReader, rows_at_once};
+use crate::format::ahead::DecodingThread;
 use crate::format::input::Input;
 use crate::format::stream::{Data, swap_bytes};
-use crate::memory::{self, Buffer};
-use crate::problem::catching_panics;
+use crate::memory;
 
 /// A thread is given at least this much at once, which outweighs handing it over.
 const PART_BYTES: usize = 256 << 10;
@@ -170,7 +169,7 @@ fn in_parallel(
     let (mut helpers, mut turn) = (Vec::new(), 0);
     Data::stream(move |piece| {
         while helpers.len() < threads {
-            helpers.push(Helper::start(stripes.clone(), helpers.len(), threads, new_reader())?);
+            helpers.push(start_thread(stripes.clone(), helpers.len(), threads, new_reader())?);
         }
         let has_part = helpers[turn].swap(piece)?;
         turn = (turn + usize::from(has_part)) % threads;
@@ -178,37 +177,16 @@ fn in_parallel(
     })
 }
 
-/// A thread that decodes its share of the parts, one ahead of their use. It is not one of rayon's,
-/// since those wait for these very rows. It ends when this is dropped.
-struct Helper {
-    decoded: Receiver<Result<Buffer>>,
-    spare: Sender<Buffer>,
-}
-
-impl Helper {
-    /// It takes the part `turn` out of every `threads`.
-    fn start(mut stripes: Stripes, turn: usize, threads: usize, mut reader: StripeReader) -> Result<Self> {
-        let ((to_caller, decoded), (spare, spares)) = (sync_channel(0), channel());
-        let parts = std::iter::from_fn(move || Some((stripes.clone(), stripes.skip_part())));
-        let work = move || {
-            for (part, bytes) in parts.take_while(|&(_, bytes)| bytes > 0).skip(turn).step_by(threads) {
-                let mut pixels: Buffer = spares.try_recv().unwrap_or_default();
-                let read = catching_panics(|| part.read(&mut reader, pixels.set_len(bytes)?));
-                let has_failed = read.is_err();
-                if to_caller.send(read.map(|()| pixels)).is_err() || has_failed {
-                    return;
-                }
-            }
-        };
-        std::thread::Builder::new().spawn(work).context("cannot start a thread")?;
-        Ok(Self { decoded, spare })
-    }
-
-    /// Exchanges a used buffer for the next part, if there is one.
-    fn swap(&self, piece: &mut Buffer) -> Result<bool> {
-        drop(self.spare.send(std::mem::take(piece)));
-        let Ok(part) = self.decoded.recv() else { return Ok(false) };
-        *piece = part?;
-        Ok(true)
-    }
+/// It takes the part `turn` out of every `threads`.
+fn start_thread(
+    mut stripes: Stripes,
+    turn: usize,
+    threads: usize,
+    mut reader: StripeReader,
+) -> Result<DecodingThread> {
+    let parts = std::iter::from_fn(move || Some((stripes.clone(), stripes.skip_part())));
+    let share = parts.take_while(|&(_, bytes)| bytes > 0).skip(turn).step_by(threads);
+    DecodingThread::start(share, 0, move |(part, bytes), pixels| {
+        part.read(&mut reader, pixels.set_len(bytes)?)
+    })
 }
