@@ -145,16 +145,17 @@ impl Geometry {
         refuse!("{} resizes {axes} axes, but the target resizes {named} of {}", name(axes), input.labelled_shape(); "use {}{other}", name(named))
     }
 
-    pub(super) fn operator(&self, mode: Mode, spec: &Spec) -> Result<Operator> {
+    pub(super) fn operator(&self, mode: Mode, spec: &Spec) -> Operator {
         let only_copies = self.only_moves() && mode.method() == Method::Blend && spec.canvas.is_some();
-        let operator = match &self.modes {
-            _ if only_copies => Operator::new(&self.grids, Mode::NearestExact, false, self.in_world)?,
-            Some(modes) => Operator::by_axis(&self.grids, modes, spec.antialias, self.in_world),
-            None => {
-                Operator::new(&self.grids, mode, spec.antialias && mode.accepts_antialias(), self.in_world)?
-            }
+        let modes = match &self.modes {
+            _ if only_copies => &[Mode::NearestExact; 3][..],
+            Some(modes) => modes,
+            None => &[mode; 3],
         };
-        Ok(Operator { device: spec.device, ..operator })
+        Operator {
+            device: spec.device,
+            ..Operator::by_axis(&self.grids, modes, spec.antialias, self.in_world)
+        }
     }
 
     /// Whether samples are only moved, cropped or padded.
@@ -173,21 +174,32 @@ impl Geometry {
 
     /// Writes `sample` to the positions outside the input, in these `rows` of the output.
     pub(super) fn fill_outside(&self, rows: Range<usize>, band: &mut [u8], sample: &[u8]) {
-        if let Some(grid) = &self.oblique {
-            return warp::fill_outside(grid, rows, band, sample);
+        let row_bytes = band.len() / rows.len();
+        let pixel_bytes = row_bytes / self.output.lengths()[2];
+        // Pieces of this are copied, which is far quicker than going sample by sample.
+        let (filler, columns_inside) = (sample.repeat(256), self.columns_inside());
+        for (number, row) in rows.zip(band.chunks_exact_mut(row_bytes)) {
+            let inside = columns_inside(number);
+            for part in [0..inside.start * pixel_bytes, inside.end * pixel_bytes..row_bytes] {
+                row[part]
+                    .chunks_mut(filler.len())
+                    .for_each(|piece| piece.copy_from_slice(&filler[..piece.len()]));
+            }
         }
-        let [depth, height, width] = self.output.lengths();
+    }
+
+    /// From the number of an output row to its columns that are made from the input.
+    fn columns_inside(&self) -> impl Fn(usize) -> Range<usize> {
+        let [depth, height, _] = self.output.lengths();
         let mut inside = [0..1, 0..1, 0..1];
         inside.iter_mut().rev().zip(self.grids.iter().rev()).for_each(|(range, grid)| *range = grid.inside());
-        let pixel_bytes = band.len() / rows.len() / width;
-        for (number, row) in rows.zip(band.chunks_exact_mut(width * pixel_bytes)) {
-            let has_data =
-                inside[0].contains(&(number / height % depth)) && inside[1].contains(&(number % height));
-            let kept = if has_data { inside[2].clone() } else { 0..0 };
-            for part in [0..kept.start, kept.end..width] {
-                let part = &mut row[part.start * pixel_bytes..part.end * pixel_bytes];
-                part.iter_mut().zip(sample.iter().cycle()).for_each(|(byte, fill)| *byte = *fill);
+        let [slices, rows, columns] = inside;
+        move |row| match &self.oblique {
+            Some(grid) => grid.inside(row),
+            None if slices.contains(&(row / height % depth)) && rows.contains(&(row % height)) => {
+                columns.clone()
             }
+            None => 0..0,
         }
     }
 }

@@ -184,7 +184,7 @@ fn of_resize(input: &Info, gradient: &Gradient, opener: &Opener) -> Result<Backw
     let (given, data) = grad_output(gradient, &geometry.output, opener)?;
     let mode = if spec.mode == Mode::Auto { Mode::Linear } else { spec.mode };
     let mut report = report_of(input, &given, Operation::Backward(mode), gradient, opener);
-    let (forward, samples) = (geometry.operator(spec.mode, spec)?, samples_of(&given, report.output.dtype));
+    let (forward, samples) = (geometry.operator(spec.mode, spec), samples_of(&given, report.output.dtype));
     check_operator(&forward, samples, spec)?;
     report.remarks.extend(device_remark(spec)?);
     report.remarks.extend(input.colour.has_alpha.then_some(Remark::StraightAlpha));

@@ -63,7 +63,7 @@ impl Steps {
         };
         let conversion = Conversion::new(spec, &filtered, holds, blends, &mut scan)?;
         conversion.describe(&mut output, spec, holds, !blends);
-        let (operator, samples) = (geometry.operator(mode, spec)?, samples_of(&filtered, output.dtype));
+        let (operator, samples) = (geometry.operator(mode, spec), samples_of(&filtered, output.dtype));
         check_operator(warp.as_ref().map_or(&operator, |warp| &warp.framing), samples, spec)?;
         let fill_value = spec.fill.or(filtered.real_missing_value()).unwrap_or(0.0);
 

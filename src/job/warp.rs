@@ -1,6 +1,5 @@
 //! `like` where the reference's grid is rotated or sheared against the input's. No I/O.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -76,20 +75,4 @@ pub(super) fn held_bytes(input: &Info, spec: &Spec) -> usize {
     input.plane_samples()
         * if is_precise { size_of::<f64>() } else { size_of::<f32>() }
         * input.planes().min(2)
-}
-
-/// Writes `sample` to the positions outside the input, in these `rows` of the output.
-pub(super) fn fill_outside(grid: &ObliqueGrid, rows: Range<usize>, band: &mut [u8], sample: &[u8]) {
-    let row_bytes = band.len() / rows.len();
-    let pixel_bytes = row_bytes / grid.output[0];
-    // Pieces of this are copied, which is far quicker than going sample by sample.
-    let filler = sample.repeat(256);
-    for (number, row) in rows.zip(band.chunks_exact_mut(row_bytes)) {
-        let inside = grid.inside(number);
-        for part in [0..inside.start * pixel_bytes, inside.end * pixel_bytes..row_bytes] {
-            row[part]
-                .chunks_mut(filler.len())
-                .for_each(|piece| piece.copy_from_slice(&filler[..piece.len()]));
-        }
-    }
 }
