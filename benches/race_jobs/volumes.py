@@ -136,15 +136,17 @@ def dicom_jobs(ct: Source) -> Iterator[Job]:
 
 def jobs(args: argparse.Namespace) -> Iterator[Job]:
     t1, ct = given(args.t1, "--t1"), given(args.ct, "--ct")
+    # Saved anew, since medrs refuses a header with extensions.
+    t1_i16 = derived("t1_i16.nii.gz", t1, lambda voxels: voxels.astype("i2"))
     t1_u8 = derived("t1_u8.nii.gz", t1, lambda voxels: (voxels * 255 / voxels.max()).astype("u1"))
     t1_f32 = derived("t1_f32.nii.gz", t1, lambda voxels: voxels)
     atlas = derived("atlas.nii.gz", given(args.atlas, "--atlas"), split_in_four)
     for name, source, ending, scale, options in [
-        ("T1 i16 .nii.gz x2", t1, "nii.gz", 2, {}),
+        ("T1 i16 .nii.gz x2", t1_i16, "nii.gz", 2, {}),
         ("T1 u8 .nii.gz x2", t1_u8, "nii.gz", 2, {}),
         ("T1 f32 .nii.gz x1.5", t1_f32, "nii.gz", 1.5, {}),
         ("T1 f32 .nii.gz /2", t1_f32, "nii.gz", 0.5, {}),
-        ("T1 i16 .nii.gz x1.5 to .npy", t1, "npy", 1.5, {}),
+        ("T1 i16 .nii.gz x1.5 to .npy", t1_i16, "npy", 1.5, {}),
         ("CT .nii.gz x2 to .nii", ct, "nii", 2, {}),
         ("4D series .nii.gz x2", given(args.series, "--series"), "nii.gz", 2, {"series": True}),
         ("400-label atlas x2", atlas, "nii.gz", 2, {"labels": True}),
