@@ -61,7 +61,7 @@ mod text;
 
 pub use array::Plan;
 pub use error::Error;
-pub use plan::{Coords, Device, Mode};
+pub use plan::{Coords, Device, Edge, Factor, Mode};
 #[cfg(feature = "gpu")]
 pub use resident::GpuArray;
 pub use resize::Resize;

@@ -2,7 +2,7 @@
 
 use crate::array::Plan;
 use crate::error::Error;
-use crate::plan::{Coords, Device, Mode, Operator, Target};
+use crate::plan::{Coords, Device, Edge, Factor, Mode, Operator, Target};
 
 /// A target and the settings that go with it.
 ///
@@ -21,6 +21,7 @@ pub struct Resize {
     target: Target,
     mode: Mode,
     coords: Coords,
+    edge: Edge,
     antialias: bool,
     channels_last: bool,
     device: Device,
@@ -32,6 +33,7 @@ impl Resize {
             target,
             mode: Mode::Auto,
             coords: Coords::HalfPixel,
+            edge: Edge::Auto,
             antialias: false,
             channels_last: false,
             device: Device::Cpu,
@@ -40,6 +42,14 @@ impl Resize {
 
     /// Multiplies the lengths and rounds them down, as PyTorch's `scale_factor` does.
     pub fn scale(factors: &[f64]) -> Self {
+        Self::to(Target::Scale {
+            factors: factors.iter().map(|&factor| factor.into()).collect(),
+            recompute: false,
+        })
+    }
+
+    /// As [`scale`](Self::scale), by factors that may be exact fractions.
+    pub fn factors(factors: &[Factor]) -> Self {
         Self::to(Target::Scale { factors: factors.to_vec(), recompute: false })
     }
 
@@ -61,6 +71,11 @@ impl Resize {
     /// Sets how the grids are aligned. The default is [`Coords::HalfPixel`].
     pub fn coords(self, coords: Coords) -> Self {
         Self { coords, ..self }
+    }
+
+    /// Sets what the filter finds past the borders. The default is [`Edge::Auto`].
+    pub fn edge(self, edge: Edge) -> Self {
+        Self { edge, ..self }
     }
 
     /// Widens the linear, cubic or label filter on the axes that shrink.
@@ -86,7 +101,7 @@ impl Resize {
     /// If the target does not suit the lengths, or the settings contradict each other.
     pub fn plan(&self, lengths: &[usize]) -> Result<Plan, Error> {
         let grids = self.target.grids(lengths, self.coords, false)?;
-        let operator = Operator::new(&grids, self.mode, self.antialias, false)?;
+        let operator = Operator::new(&grids, self.mode, self.antialias, false)?.with_edge(self.edge);
         Ok(Plan::new(Operator { device: self.device, ..operator }, lengths.len(), self.channels_last))
     }
 }

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, value_parser};
 
-use super::choices::{self, ModeName};
-use super::numbers::{self, List};
+use super::choices::{List, list, value, word};
 use crate::image::{Layout, Orientation};
-use crate::job::{Alpha, Format, Range, Subsampling, Target};
-use crate::{Coords, DType, Device};
+use crate::job::{Alpha, Channels, Fill, Format, ModeName, Range, Subsampling, Target, parse};
+use crate::{Coords, DType, Device, Edge, Factor};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,6 +18,7 @@ Examples:
   upsamp resize mask.nii.gz back.nii.gz --like t1.nii.gz
   upsamp resize x.npy y.npy --size 224x224 --mode bicubic --antialias
   upsamp resize photos --out-dir small --size 224 --cover --skip-existing
+  upsamp resize train --out-dir 224 --short-side 256 --canvas 224 --channels rgb
   upsamp grad 1x3x32x32 grad.npy --scale 2 --mode bilinear
 
 Exit status: 0 done, 1 a file failed, 2 usage.";
@@ -81,7 +81,7 @@ pub(super) struct Writing {
     #[arg(long, short)]
     pub force: bool,
     /// The output's format, where its name does not tell
-    #[arg(long, ignore_case = true, value_parser = choices::format(), hide_short_help = true)]
+    #[arg(long, ignore_case = true, value_parser = word::<Format>(), hide_short_help = true)]
     pub format: Option<Format>,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), hide_short_help = true)]
@@ -96,7 +96,7 @@ pub(super) struct Writing {
     #[arg(long, hide_short_help = true)]
     pub dry_run: bool,
     /// Refuse an input or output that is larger than this, uncompressed
-    #[arg(long, value_name = "SIZE", default_value = "32GiB", value_parser = numbers::bytes, hide_short_help = true)]
+    #[arg(long, value_name = "SIZE", default_value = "32GiB", value_parser = value(parse::bytes), hide_short_help = true)]
     pub limit: usize,
 }
 
@@ -113,26 +113,32 @@ pub(super) struct Reading {
 #[derive(Args)]
 #[command(group = ArgGroup::new("target").required(true).multiple(true))]
 pub(super) struct TargetArgs {
-    /// Multiply each side: 2, or 2x0.5 for each axis
-    #[arg(long, value_name = "S", group = "target", allow_negative_numbers = true, value_parser = numbers::scales)]
-    pub scale: Option<List<f64>>,
+    /// Multiply each side: 2, 1/3, 50%, or 2x0.5 for each axis
+    #[arg(long, value_name = "S", group = "target", allow_negative_numbers = true, value_parser = list(parse::scales))]
+    pub scale: Option<List<Factor>>,
     /// HxW; DxHxW for a stack; IxJxK for a volume
-    #[arg(long, group = "target", value_parser = numbers::lengths)]
+    #[arg(long, group = "target", value_parser = list(parse::lengths))]
     pub size: Option<List<usize>>,
     /// This width, keeping the aspect ratio
-    #[arg(long, value_name = "W", group = "target", value_parser = numbers::length)]
+    #[arg(long, value_name = "W", group = "target", value_parser = value(parse::length))]
     pub width: Option<usize>,
     /// This height, keeping the aspect ratio; with --width, both as given
-    #[arg(long, value_name = "H", group = "target", value_parser = numbers::length, hide_short_help = true)]
+    #[arg(long, value_name = "H", group = "target", value_parser = value(parse::length), hide_short_help = true)]
     pub height: Option<usize>,
     /// Shrink to fit this width; never enlarge
-    #[arg(long, value_name = "W", group = "target", value_parser = numbers::length)]
+    #[arg(long, value_name = "W", group = "target", value_parser = value(parse::length))]
     pub max_width: Option<usize>,
     /// Shrink to fit this height; never enlarge
-    #[arg(long, value_name = "H", group = "target", value_parser = numbers::length, hide_short_help = true)]
+    #[arg(long, value_name = "H", group = "target", value_parser = value(parse::length), hide_short_help = true)]
     pub max_height: Option<usize>,
+    /// This shorter side, keeping the aspect ratio, as torchvision's Resize(N)
+    #[arg(long, value_name = "N", group = "target", value_parser = value(parse::length), hide_short_help = true)]
+    pub short_side: Option<usize>,
+    /// This longer side, keeping the aspect ratio; it may enlarge
+    #[arg(long, value_name = "N", group = "target", value_parser = value(parse::length), hide_short_help = true)]
+    pub long_side: Option<usize>,
     /// Voxel size, in mm or as 0.5um; 0 keeps an axis
-    #[arg(long, value_name = "MM", group = "target", value_parser = numbers::spacing)]
+    #[arg(long, value_name = "MM", group = "target", value_parser = value(parse::spacing))]
     pub spacing: Option<Target>,
     /// The shape of REF, and for a volume its grid in space
     #[arg(long, value_name = "REF", group = "target")]
@@ -141,7 +147,7 @@ pub(super) struct TargetArgs {
     #[arg(long, value_name = "LETTERS", group = "target", hide_short_help = true)]
     pub orient: Option<Orientation>,
     /// After the resize, crop or pad each axis about its centre to this size
-    #[arg(long, value_name = "SIZE", group = "target", value_parser = numbers::lengths, hide_short_help = true)]
+    #[arg(long, value_name = "SIZE", group = "target", value_parser = list(parse::lengths), hide_short_help = true)]
     pub canvas: Option<List<usize>>,
     /// With --size: keep proportions, and crop what sticks out
     #[arg(long, hide_short_help = true)]
@@ -150,31 +156,36 @@ pub(super) struct TargetArgs {
     #[arg(long, hide_short_help = true)]
     pub recompute_scale: bool,
     /// auto, nearest, linear, cubic, lanczos, label, ...
-    #[arg(long, default_value = "auto", ignore_case = true, value_delimiter = ',', action = clap::ArgAction::Set, value_parser = choices::mode(), hide_possible_values = true, hide_default_value = true, long_help = MODES)]
+    #[arg(long, default_value = "auto", ignore_case = true, value_delimiter = ',', action = clap::ArgAction::Set, value_parser = word::<ModeName>(), hide_possible_values = true, hide_default_value = true, long_help = MODES)]
     pub mode: Vec<ModeName>,
     /// Widen a linear or cubic filter when shrinking
     #[arg(long)]
     pub antialias: bool,
     /// How the two grids line up [default: half-pixel]
-    #[arg(long, value_parser = choices::coords(), hide_short_help = true)]
+    #[arg(long, value_parser = word::<Coords>(), hide_short_help = true)]
     pub coords: Option<Coords>,
     /// The same as --coords align-corners
     #[arg(long, hide_short_help = true)]
     pub align_corners: bool,
+    /// What a filter finds past the borders
+    #[arg(long, default_value = "auto", ignore_case = true, value_parser = word::<Edge>(), hide_short_help = true)]
+    pub edge: Edge,
     /// Where to filter
-    #[arg(long, default_value = "cpu", ignore_case = true, value_parser = choices::device(), hide_short_help = true)]
+    #[arg(long, default_value = "cpu", ignore_case = true, value_parser = word::<Device>(), hide_short_help = true)]
     pub device: Device,
 }
 
 const MODES: &str = "\
 How an output sample is made. Named modes give PyTorch's numbers.
-  auto           label for a label map, else linear, antialiased (the default)
+  auto           the default: label for a label map, cubic for a picture to be
+                 looked at, and linear for measurements; both antialiased
   nearest        PyTorch's, which rounds positions down
   nearest-exact  the nearest sample
   linear         also bilinear and trilinear, which insist on 2 or 3 axes
   cubic          also bicubic and tricubic
   lanczos        three lobes, always antialiased
-  area           the mean of the samples covered
+  area           PyTorch's: the plain mean of the samples touched
+  box            samples weigh as much as they overlap, as in OpenCV's INTER_AREA
   bspline        SciPy's cubic spline
   label          the value with the most linear weight; invents no values
 A list gives each resized axis its own, in the order of the target's numbers:
@@ -215,20 +226,20 @@ pub(super) struct ResizeArgs {
     #[arg(long, help_heading = "Batches", hide_short_help = true)]
     pub skip_existing: bool,
     /// Do the K-th of N equal shares of the inputs; K runs from 1 to N
-    #[arg(long, value_name = "K/N", requires = "out_dir", value_parser = numbers::shard, help_heading = "Batches", hide_short_help = true)]
+    #[arg(long, value_name = "K/N", requires = "out_dir", value_parser = value(parse::shard), help_heading = "Batches", hide_short_help = true)]
     pub shard: Option<[usize; 2]>,
 
     /// Resize class scores (the channels, or a volume's fourth axis), and write the index of the highest
     #[arg(long, help_heading = "Values", hide_short_help = true)]
     pub argmax: bool,
     /// The output's sample type [default: the input's]
-    #[arg(long, ignore_case = true, value_parser = choices::dtype(), help_heading = "Values", hide_short_help = true)]
+    #[arg(long, ignore_case = true, value_parser = word::<DType>(), help_heading = "Values", hide_short_help = true)]
     pub dtype: Option<DType>,
     /// Map LO,HI (or auto: the input's own range) onto an integer type's whole range
-    #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = numbers::range, help_heading = "Values", hide_short_help = true)]
+    #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = value(parse::range), help_heading = "Values", hide_short_help = true)]
     pub range: Option<Range>,
     /// Bound the result, against overshoot
-    #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = numbers::interval, help_heading = "Values", hide_short_help = true)]
+    #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = value(parse::interval), help_heading = "Values", hide_short_help = true)]
     pub clamp: Option<[f64; 2]>,
     /// Fill missing values from their valid neighbours, where those weigh enough
     #[arg(long, help_heading = "Values", hide_short_help = true)]
@@ -242,15 +253,16 @@ pub(super) struct ResizeArgs {
         hide_short_help = true
     )]
     pub nodata: Option<f64>,
-    /// With --like or --canvas: the value outside the input [default: the missing value, or 0]
+    /// With --like or --canvas: the number or colour outside the input [default: the missing value, or 0]
     #[arg(
         long,
         value_name = "VALUE",
+        value_parser = value(parse::fill),
         allow_hyphen_values = true,
         help_heading = "Values",
         hide_short_help = true
     )]
-    pub fill: Option<f64>,
+    pub fill: Option<Fill>,
     /// Also write the three middle slices, before and after, as a PNG
     #[arg(
         long,
@@ -261,11 +273,17 @@ pub(super) struct ResizeArgs {
     )]
     pub preview: Option<PathBuf>,
 
+    /// Give every picture these channels; alpha that is dropped is flattened on --background
+    #[arg(long, ignore_case = true, value_parser = word::<Channels>(), help_heading = "Pictures", hide_short_help = true)]
+    pub channels: Option<Channels>,
+    /// Convert the colours to sRGB, through the picture's profile
+    #[arg(long, help_heading = "Pictures", hide_short_help = true)]
+    pub srgb: bool,
     /// How colour and alpha are filtered [default: weighted]
-    #[arg(long, value_parser = choices::alpha(), help_heading = "Pictures", hide_short_help = true)]
+    #[arg(long, value_parser = word::<Alpha>(), help_heading = "Pictures", hide_short_help = true)]
     pub alpha: Option<Alpha>,
     /// What shows through alpha in a JPEG: white (the default), black, #RRGGBB or R,G,B
-    #[arg(long, value_name = "COLOUR", value_parser = numbers::colour, help_heading = "Pictures", hide_short_help = true)]
+    #[arg(long, value_name = "COLOUR", value_parser = value(parse::colour), help_heading = "Pictures", hide_short_help = true)]
     pub background: Option<[f64; 3]>,
     /// Filter in linear light, taking values for sRGB
     #[arg(long, help_heading = "Pictures", hide_short_help = true)]
@@ -276,8 +294,11 @@ pub(super) struct ResizeArgs {
     /// From 1 to 100, for JPEG [default: 90]; it makes WebP lossy
     #[arg(long, value_name = "Q", value_parser = value_parser!(u8).range(1..=100), help_heading = "Pictures", hide_short_help = true)]
     pub quality: Option<u8>,
+    /// Write a lossless WebP, even from a lossy input
+    #[arg(long, help_heading = "Pictures", hide_short_help = true)]
+    pub lossless: bool,
     /// JPEG's chroma resolution [default: 420]
-    #[arg(long, value_parser = choices::subsampling(), help_heading = "Pictures", hide_short_help = true)]
+    #[arg(long, value_parser = word::<Subsampling>(), help_heading = "Pictures", hide_short_help = true)]
     pub subsampling: Option<Subsampling>,
     /// From 0 (none) to 9 (smallest), for PNG, TIFF and gzip [default: 1, or 0 for a TIFF whose input is uncompressed]
     #[arg(long, value_name = "LEVEL", value_parser = value_parser!(u8).range(0..=9), hide_short_help = true)]
@@ -302,11 +323,11 @@ pub(super) struct GradArgs {
     pub check: bool,
     /// Take the backward pass of unpool with this mask
     #[arg(long, hide_short_help = true, conflicts_with_all = [
-        "width", "height", "max_width", "max_height", "spacing", "like", "orient", "canvas", "cover", "recompute_scale", "mode", "antialias", "coords", "align_corners",
+        "width", "height", "max_width", "max_height", "short_side", "long_side", "spacing", "like", "orient", "canvas", "cover", "recompute_scale", "mode", "antialias", "coords", "align_corners", "edge",
     ])]
     pub mask: Option<PathBuf>,
     /// As for unpool
-    #[arg(long, value_name = "AXES", requires = "mask", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = numbers::axis_letters, hide_short_help = true)]
+    #[arg(long, value_name = "AXES", requires = "mask", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = value(parse::axis_letters), hide_short_help = true)]
     pub pad_out: Option<String>,
     #[command(flatten)]
     pub writing: Writing,
@@ -336,10 +357,10 @@ pub(super) struct PoolArgs {
     #[command(flatten)]
     pub files: PoolFiles,
     /// The window: 2, or 2x3 for each axis
-    #[arg(long, value_name = "K", value_parser = numbers::lengths)]
+    #[arg(long, value_name = "K", value_parser = list(parse::lengths))]
     pub kernel: List<usize>,
     /// The step between windows [default: K]
-    #[arg(long, value_name = "S", value_parser = numbers::lengths)]
+    #[arg(long, value_name = "S", value_parser = list(parse::lengths))]
     pub stride: Option<List<usize>>,
 }
 
@@ -349,13 +370,13 @@ pub(super) struct UnpoolArgs {
     #[command(flatten)]
     pub files: PoolFiles,
     /// Multiply each side by a whole number
-    #[arg(long, value_name = "S", group = "target", value_parser = numbers::scales)]
-    pub scale: Option<List<f64>>,
+    #[arg(long, value_name = "S", group = "target", value_parser = list(parse::scales))]
+    pub scale: Option<List<Factor>>,
     /// The output's lengths: HxW or DxHxW
-    #[arg(long, group = "target", value_parser = numbers::lengths)]
+    #[arg(long, group = "target", value_parser = list(parse::lengths))]
     pub size: Option<List<usize>>,
     /// With a scale of 2: one less on d, h, w or all
-    #[arg(long, value_name = "AXES", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = numbers::axis_letters)]
+    #[arg(long, value_name = "AXES", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = value(parse::axis_letters))]
     pub pad_out: Option<String>,
 }
 

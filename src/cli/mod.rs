@@ -4,7 +4,6 @@
 mod args;
 mod choices;
 mod manual;
-mod numbers;
 mod process;
 mod record;
 mod reporter;

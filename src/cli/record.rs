@@ -3,7 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use crate::image::{Frame, Info, Space};
-use crate::job::{Error, Inspection, Label, Message, Operation, Remark, Report, StatedAffine, Verdict};
+use crate::job::{
+    Error, Inspection, Label, Message, Operation, Placement, Remark, Report, StatedAffine, Verdict,
+};
 use crate::text::{printable, shape_text, short};
 
 #[derive(Default)]
@@ -36,12 +38,16 @@ impl Record {
             [record.describe("input_", &report.input), record.describe("output_", &report.output)]
                 .join(" -> ");
         record.add_operation(&report.operation, typed_mode);
+        if let Some(Placement { scale, offset }) = &report.placement {
+            record.set("scale", &scale[..]);
+            record.set("offset", &offset[..]);
+        }
         report.remarks.iter().for_each(|remark| record.add_remark(remark));
         record
     }
 
     pub(super) fn of_inspection(
-        Inspection { format_name, info, turned, affines, verdict, .. }: &Inspection,
+        Inspection { format_name, info, turned, affines, verdict, filter, .. }: &Inspection,
     ) -> Self {
         let mut record = Self::default();
         record.set("format", *format_name);
@@ -59,9 +65,9 @@ impl Record {
         }
         let answer = match verdict {
             Some(Verdict::LabelMap) => "yes, so auto uses label",
-            Some(Verdict::NotOne) => "no, so auto uses linear",
+            Some(Verdict::NotOne) => &format!("no, so auto uses {filter}"),
             Some(Verdict::CannotTell) => {
-                "cannot tell, so auto uses linear unless the files beside it in a batch tell"
+                &format!("cannot tell, so auto uses {filter} unless the files beside it in a batch tell")
             }
             None => "unknown until --layout names the axes",
         };
@@ -134,7 +140,9 @@ impl Record {
             }
             Remark::Undecided => self.note("hint", text.clone(), text),
             Remark::FewValues(count) => self.detail("values", count, text),
-            Remark::RoundedMask => self.detail("hint", text.clone(), text),
+            Remark::RoundedMask | Remark::SwappedSize(_) | Remark::Aliased(_) => {
+                self.detail("hint", text.clone(), text)
+            }
             Remark::NanSpread => self.detail("nan_spread", true, text),
             Remark::Argmax(classes) => self.note("classes", classes, text),
             Remark::NanScores => self.detail("nan_scores", true, text),

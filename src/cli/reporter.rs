@@ -48,7 +48,7 @@ impl Reporter {
             _ => Default::default(),
         };
         let modes = command.target().into_iter().flat_map(|target| &target.mode);
-        let typed_mode = modes.map(|mode| &*mode.name).collect::<Vec<_>>().join(",");
+        let typed_mode = modes.map(ToString::to_string).collect::<Vec<_>>().join(",");
         let (bar, in_batch, counts, exit_code, output_closed) = Default::default();
         Self {
             quiet,

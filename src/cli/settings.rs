@@ -5,11 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::args::{Command, GradArgs, Reading, ResizeArgs, TargetArgs, Writing};
-use super::numbers;
+use crate::Coords;
 use crate::format::output::is_standard_output;
-use crate::job::{Batch, Forward, Gradient, Spec, Target, Unpool};
+use crate::job::{Batch, Forward, Gradient, Spec, Target, Targets, Unpool, parse};
 use crate::problem::refuse;
-use crate::{Coords, Mode};
 
 pub(super) fn spec(command: &Command) -> Result<Spec> {
     let (spec, reading, output) = match command {
@@ -19,7 +18,8 @@ pub(super) fn spec(command: &Command) -> Result<Spec> {
         Command::Grad(args) => (of_target(&args.target)?, &args.reading, Some(&args.output)),
         Command::Pool(args) => (Spec::default(), &args.files.reading, Some(&args.files.output)),
         Command::Unpool(args) => {
-            let scale = args.scale.as_ref().map(|factors| Target::scale(&factors.0));
+            let scale =
+                args.scale.clone().map(|factors| Target::Scale { factors: factors.0, recompute: false });
             let target = scale.or(args.size.clone().map(|size| Target::Size(size.0)));
             (Spec::to(target.unwrap_or_default()), &args.files.reading, Some(&args.files.output))
         }
@@ -55,11 +55,14 @@ fn of_resize(args: &ResizeArgs) -> Result<Spec> {
         nodata: args.nodata,
         fill: args.fill,
         preview: args.preview.clone(),
+        channels: args.channels,
+        srgb: args.srgb,
         alpha: args.alpha,
         background: args.background,
         linear_light: args.linear_light,
         keep_metadata: args.keep_metadata,
         quality: args.quality,
+        lossless: args.lossless,
         subsampling: args.subsampling,
         compression: args.compression,
         ..of_target(&args.target)?
@@ -67,52 +70,32 @@ fn of_resize(args: &ResizeArgs) -> Result<Spec> {
 }
 
 fn of_target(args: &TargetArgs) -> Result<Spec> {
-    if args.recompute_scale && args.scale.is_none() {
-        refuse!(Settings: "`recompute_scale` applies to `scale` alone"; "leave it out");
-    } else if args.align_corners && args.coords.is_some_and(|coords| coords != Coords::AlignCorners) {
+    if args.align_corners && args.coords.is_some_and(|coords| coords != Coords::AlignCorners) {
         refuse!(Settings: "`align_corners` contradicts `coords`"; "give one of them");
     }
-    let (mode, mode_axes, modes) = match &args.mode[..] {
-        [only] => (only.mode, only.axes, Vec::new()),
-        list => (Mode::Auto, None, list.iter().map(|name| name.mode).collect()),
+    let targets = Targets {
+        scale: args.scale.clone().map(|factors| factors.0),
+        recompute_scale: args.recompute_scale,
+        size: args.size.clone().map(|size| size.0),
+        width: args.width,
+        height: args.height,
+        max_width: args.max_width,
+        max_height: args.max_height,
+        short_side: args.short_side,
+        long_side: args.long_side,
+        spacing: args.spacing.clone(),
+        like: args.like.clone(),
     };
     Ok(Spec {
         cover: args.cover,
         orient: args.orient,
         canvas: args.canvas.clone().map(|size| size.0),
-        mode,
-        modes,
-        mode_axes,
         antialias: args.antialias,
         coords: args.coords.or(args.align_corners.then_some(Coords::AlignCorners)),
+        edge: args.edge,
         device: args.device,
-        ..Spec::to(target(args)?)
+        ..Spec::to(targets.try_into()?).with_modes(&args.mode)
     })
-}
-
-fn target(args: &TargetArgs) -> Result<Target> {
-    let &TargetArgs { width, height, max_width, max_height, recompute_scale: recompute, .. } = args;
-    let targets = [
-        ("scale", args.scale.clone().map(|factors| Target::Scale { factors: factors.0, recompute })),
-        ("size", args.size.clone().map(|size| Target::Size(size.0))),
-        (
-            if width.is_some() { "width" } else { "height" },
-            width.or(height).map(|_| Target::Sides { width, height }),
-        ),
-        (
-            if max_width.is_some() { "max_width" } else { "max_height" },
-            max_width.or(max_height).map(|_| Target::Fit { max_width, max_height }),
-        ),
-        ("spacing", args.spacing.clone()),
-        ("like", args.like.clone().map(Target::Like)),
-    ];
-    let mut given = targets.into_iter().filter_map(|(name, target)| Some((name, target?)));
-    match (given.next(), given.next()) {
-        (Some((first, _)), Some((second, _))) => {
-            refuse!(Settings: "`{first}` and `{second}` are two targets"; "give one of them")
-        }
-        (only, _) => Ok(only.map(|(_, target)| target).unwrap_or_default()),
-    }
 }
 
 pub(super) fn batch(args: &ResizeArgs, out_dir: &Path) -> Batch {
@@ -131,7 +114,7 @@ pub(super) fn unpool(mask: &Path, pad_out: &Option<String>) -> Unpool {
 }
 
 pub(super) fn gradient(args: &GradArgs) -> (Forward, Gradient) {
-    let shape = args.input.to_str().and_then(numbers::shape).filter(|_| !args.input.is_file());
+    let shape = args.input.to_str().and_then(parse::shape).filter(|_| !args.input.is_file());
     let unpool = args.mask.as_ref().map(|mask| unpool(mask, &args.pad_out));
     let gradient = Gradient { grad_output: args.grad_output.clone(), check: args.check, unpool };
     (shape.map_or_else(|| Forward::File(args.input.clone()), Forward::Shape), gradient)

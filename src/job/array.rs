@@ -9,7 +9,7 @@ use super::error::Error;
 use super::guard::Inputs;
 use super::opening::{Opener, check_limit, open_reference};
 use super::prepare::Preparation;
-use super::report::{Remark, Report};
+use super::report::{Placement, Remark, Report};
 use super::resize::Task;
 use super::runner::Job;
 use super::spec::Spec;
@@ -30,6 +30,8 @@ pub struct Image<T> {
     pub array: ArrayD<T>,
     /// Its description, which [`Job::save`] takes.
     pub info: Info,
+    /// Where the file's samples lie in it, unless their axes were flipped, swapped or rotated.
+    pub placement: Option<Placement>,
     /// What there is to say about how it was made.
     pub remarks: Vec<Remark>,
 }
@@ -65,6 +67,7 @@ impl Job {
             let prepared =
                 Preparation::new(spec, &holds, source, &reopen, reference.as_ref())?.finish(path, None)?;
             let (info, mut remarks) = (prepared.steps.output.clone(), prepared.steps.remarks.clone());
+            let placement = prepared.placement.clone();
             check_limit("output", &info, spec.limit)?;
             let mut samples = memory::zeroed::<T>(info.bytes() / size_of::<T>())?;
             let mut bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut samples);
@@ -72,7 +75,7 @@ impl Job {
                 .extend(prepared.run(self, &self.kept, |pipeline| pipeline.copy_to(&mut bytes))?.1.remarks);
             let to_shown = info.axes.reorder_from_shown().inverse();
             let array = ArrayD::from_shape_vec(to_shown.shape, samples)?.permuted_axes(to_shown.order);
-            Ok(Image { array, info, remarks })
+            Ok(Image { array, info, placement, remarks })
         })
     }
 

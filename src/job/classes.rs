@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::fill::Fill;
 use super::spec::Spec;
 use crate::format::Capabilities;
 use crate::image::{Axes, Axis, Colour, Info, Kind, Meaning, Role};
@@ -34,7 +35,9 @@ impl Spec {
             refuse!(Settings: "`argmax` resizes scores, and `mode=label` is for masks"; "choose another mode, such as linear");
         } else if let Some(dtype) = self.dtype.filter(|dtype| dtype.is_float()) {
             refuse!(Settings: "`argmax` writes whole numbers, and `dtype={dtype}` is a float"; "name an integer type, or leave out `dtype`");
-        } else if let Some(fill) = self.fill.filter(|fill| fill.fract() != 0.0) {
+        } else if let Some(fill) =
+            self.fill.filter(|fill| !matches!(fill, Fill::Value(class) if class.fract() == 0.0))
+        {
             refuse!(Settings: "`argmax` writes whole numbers, and `fill={fill}` is not one"; "give the class of the positions outside");
         }
         Ok(())
@@ -102,7 +105,8 @@ fn without_classes(scores: &Info, place: usize) -> Axes {
 
 fn index_type(classes: usize, spec: &Spec, holds: &Capabilities) -> Result<DType> {
     let counts_to = |dtype: DType, value: f64| (dtype.bounds().0..=dtype.bounds().1).contains(&value);
-    let (last, fill) = ((classes - 1) as f64, spec.fill.unwrap_or(0.0));
+    let last = (classes - 1) as f64;
+    let fill = if let Some(Fill::Value(class)) = spec.fill { class } else { 0.0 };
     let smallest = [DType::U8, DType::U16, DType::U32].into_iter().find(|&dtype| counts_to(dtype, last));
     let dtype = spec.dtype.or(smallest).unwrap_or(DType::U64);
     if !counts_to(dtype, last) {

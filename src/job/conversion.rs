@@ -175,19 +175,30 @@ impl Conversion {
         Ok(())
     }
 
+    /// Keeps a filter's overshoot within these stored values of the input, unless the output's type does.
+    pub(super) fn hold_within(&mut self, input: &Info, bounds: [f64; 2]) {
+        let ([low, high], (lowest, highest)) = (self.rescale(input).of_interval(bounds), self.dtype.bounds());
+        if low.round() > lowest || high.round() < highest {
+            let [floor, ceiling] = self.treatment.clamp.unwrap_or([low, high]);
+            self.treatment.clamp = Some([low, high].map(|bound| bound.max(floor).min(ceiling)));
+        }
+    }
+
     /// Whether real values come out as they went in, where the mode copies.
     pub(super) fn is_exact(&self) -> bool {
         let Treatment { clamp, background, .. } = self.treatment;
         !matches!(self.route, Route::Remapped(_)) && !self.inverts && clamp.is_none() && background.is_none()
     }
 
-    /// The stored pixel for positions outside the input, given its real value. One that the user has
+    /// The stored pixel for positions outside the input, given its real values. One that the user has
     /// chosen is opaque, and on a palette it is an index, for which `output` gets room.
-    pub(super) fn fill(&self, output: &mut Info, real: f64, is_chosen: bool) -> Result<Vec<u8>> {
-        let (stored, (lowest, highest)) = (self.from_real.of(real), self.dtype.bounds());
-        let mut pixel = vec![stored; output.channels()];
+    pub(super) fn fill(&self, output: &mut Info, reals: &[f64], is_chosen: bool) -> Result<Vec<u8>> {
+        let mut pixel: Vec<f64> =
+            reals.iter().cycle().take(output.channels()).map(|&real| self.from_real.of(real)).collect();
+        let (stored, (lowest, highest)) = (self.from_real.of(reals[0]), self.dtype.bounds());
         if is_chosen {
-            if !self.dtype.is_float() && !(lowest..=highest).contains(&stored.round()) {
+            let fits = |real: f64| (lowest..=highest).contains(&self.from_real.of(real).round());
+            if let Some(real) = reals.iter().find(|&&real| !self.dtype.is_float() && !fits(real)) {
                 refuse!("the output's type, {}, cannot hold `fill={real}`", self.dtype; "choose another value, or add `dtype=f32`");
             }
             let opaque = if self.dtype.is_float() && self.treatment.white > f64::from(u16::MAX) {

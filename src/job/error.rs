@@ -29,6 +29,11 @@ impl Error {
         self.fix.as_ref()
     }
 
+    /// For a value that no setting can have. The cause says what it may be.
+    pub(super) fn of_settings(cause: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Settings, cause: Message(cause.into()), fix: None }
+    }
+
     pub(crate) fn new(error: &anyhow::Error) -> Self {
         let (kind, fix) = if let Some(problem) = error.downcast_ref::<Problem>() {
             (problem.kind, Some(problem.fix.as_str()))

@@ -8,10 +8,12 @@ use anyhow::{Context, Result};
 use super::like::Alignment;
 use super::opening::check_limit;
 use super::orient::{oriented, volume_reorder};
+use super::report::Placement;
 use super::spacing::{spaced_grid, step_for};
 use super::spec::Spec;
 use super::target::Target;
 use super::warp;
+use super::words::ModeName;
 use crate::image::{Affine, Axis, Frame, Info, Kind, Reorder, Space};
 use crate::plan::{self, Grid, Method, Mode, ObliqueGrid, Operator};
 use crate::problem::{problem, refuse};
@@ -138,8 +140,7 @@ impl Geometry {
         let Some(axes) = spec.mode_axes.filter(|axes| ![named, changed].contains(axes)) else {
             return Ok(());
         };
-        let name =
-            |axes: usize| format!("`mode={}{}`", ["", "", "bi", "tri"].get(axes).unwrap_or(&""), spec.mode);
+        let name = |axes: usize| format!("`mode={}`", ModeName { mode: spec.mode, axes: Some(axes) });
         let other =
             if named == 3 { ", or give two numbers (such as `scale=2x2`) to resize each slice" } else { "" };
         refuse!("{} resizes {axes} axes, but the target resizes {named} of {}", name(axes), input.labelled_shape(); "use {}{other}", name(named))
@@ -152,10 +153,28 @@ impl Geometry {
             Some(modes) => modes,
             None => &[mode; 3],
         };
-        Operator {
-            device: spec.device,
-            ..Operator::by_axis(&self.grids, modes, spec.antialias, self.in_world)
-        }
+        // `auto` has its own antialiasing, and none of PyTorch's departures from the grid.
+        let is_chosen = spec.mode == Mode::Auto && mode == Mode::Cubic;
+        let operator =
+            Operator::by_axis(&self.grids, modes, spec.antialias || is_chosen, self.in_world || is_chosen);
+        Operator { device: spec.device, ..operator.with_edge(spec.edge) }
+    }
+
+    /// How far apart the outputs lie along each axis, and its mode: `mode`, unless each has its own.
+    pub(super) fn steps_with_modes(&self, mode: Mode) -> impl Iterator<Item = (f64, Mode)> {
+        self.grids.iter().enumerate().map(move |(axis, grid)| {
+            let step = self.oblique.as_ref().map_or(grid.step, |oblique| oblique.shrink(axis));
+            (step, self.modes.as_ref().map_or(mode, |modes| modes[axis]))
+        })
+    }
+
+    /// Where the input lies in the output, unless its axes are flipped, swapped or rotated.
+    pub(super) fn placement(&self, spec: &Spec) -> Option<Placement> {
+        // Some named modes depart from the grid, so the operator has the last word.
+        let axes = &self.operator(spec.mode, spec).axes[3 - self.grids.len()..];
+        let shown = self.output.axes.spatial_as_shown().into_iter();
+        let (scale, offset) = shown.map(|axis| axes[axis].grid.to_output()).unzip();
+        (self.oblique.is_none() && !self.reorder.moves_data()).then_some(Placement { scale, offset })
     }
 
     /// Whether samples are only moved, cropped or padded.
@@ -269,19 +288,20 @@ fn sized_grids(
 ) -> Result<Vec<Grid>> {
     let lengths: Vec<usize> = axes.iter().map(|axis| axis.len).collect();
     let size = if spec.cover { plan::Target::Cover } else { plan::Target::Size };
-    let target = match (&spec.target, &lengths[..]) {
-        (Target::Scale { factors, recompute }, _) => {
+    let fitted = match lengths[..] {
+        // A volume lists its width first.
+        [width, height] if kind == Kind::Volume => {
+            spec.target.fitted([height, width]).map(|[h, w]| vec![w, h])
+        }
+        [height, width] => spec.target.fitted([height, width]).map(Vec::from),
+        _ => None,
+    };
+    let target = match &spec.target {
+        Target::Scale { factors, recompute } => {
             plan::Target::Scale { factors: factors.clone(), recompute: *recompute }
         }
-        (Target::Size(wanted), _) => size(wanted.clone()),
-        // A volume lists its width first.
-        (Target::Sides { .. } | Target::Fit { .. }, &[width, height]) if kind == Kind::Volume => {
-            size(spec.target.fitted([height, width]).into_iter().rev().collect())
-        }
-        (Target::Sides { .. } | Target::Fit { .. }, &[height, width]) => {
-            size(spec.target.fitted([height, width]).into())
-        }
-        _ => size(like.unwrap_or_else(|| lengths.clone())),
+        Target::Size(wanted) => size(wanted.clone()),
+        _ => size(fitted.or(like).unwrap_or_else(|| lengths.clone())),
     };
     target.grids(&lengths, spec.coords.unwrap_or_default(), in_world).map_err(|error| match error {
         crate::Error::EmptyAxis { .. } => {

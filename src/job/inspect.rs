@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use super::error::Error;
+use super::modes::auto_filter;
 use super::opening::Opener;
 use super::runner::Job;
 use crate::format::{Format, Source, StatedAffine};
 use crate::image::Info;
+use crate::plan::Mode;
 use crate::survey::{Subject, Verdict, judge};
 
 /// What [`Job::inspect`] finds.
@@ -25,6 +27,8 @@ pub struct Inspection {
     pub affines: Vec<StatedAffine>,
     /// Whether it is a label map. None for a tensor whose axes only `layout` can name.
     pub verdict: Option<Verdict>,
+    /// The mode that `Auto` blends it with, if it is no label map.
+    pub filter: Mode,
 }
 
 impl Job {
@@ -51,7 +55,7 @@ impl Job {
                 false => None,
             };
             let (format_name, affines) = (version.unwrap_or(format.name()), format.stated_affines(&info));
-            Ok(Inspection { format, format_name, info, turned, affines, verdict })
+            Ok(Inspection { format, format_name, filter: auto_filter(&info), info, turned, affines, verdict })
         })
     }
 }

@@ -1,17 +1,44 @@
-//! A mode for each axis: which go together, and which axis gets which.
+//! Which mode each axis gets: those that the settings name, or the one that `auto` chooses.
 
 use anyhow::Result;
 
 use super::spec::Spec;
-use crate::image::Info;
+use super::words::ModeName;
+use crate::image::{Info, Kind};
 use crate::plan::{Method, Mode};
 use crate::problem::refuse;
+use crate::sample::DType;
 
 fn listed(modes: &[Mode]) -> String {
     modes.iter().map(Mode::to_string).collect::<Vec<_>>().join(",")
 }
 
+/// The filter of `auto` for an input that is no label map. A picture to be looked at gets the sharper
+/// one, whose overshoot would falsify a measurement.
+pub(super) fn auto_filter(input: &Info) -> Mode {
+    let is_one_picture = input.kind == Kind::Picture && input.planes() * input.lengths()[0] == 1;
+    let is_measured = input.colour.bands || input.values.scaling.is_some() || input.channels() > 4;
+    let has_picture_type = match input.dtype {
+        DType::Bool | DType::U8 => true,
+        DType::U16 => input.channels() >= 3,
+        _ => false,
+    };
+    if is_one_picture && has_picture_type && !is_measured { Mode::Cubic } else { Mode::Linear }
+}
+
 impl Spec {
+    /// Sets `mode`, `mode_axes` and `modes` from one name, or from one for each axis.
+    #[must_use]
+    pub fn with_modes(self, names: &[ModeName]) -> Self {
+        match names {
+            [only] => Self { mode: only.mode, mode_axes: only.axes, modes: Vec::new(), ..self },
+            list => {
+                let modes = list.iter().map(|name| name.mode).collect();
+                Self { mode: Mode::Auto, mode_axes: None, modes, ..self }
+            }
+        }
+    }
+
     /// Sets `mode` to the one of `modes` that asks the most, so that it answers for them all: whether
     /// values are blended or voted on, and whether `antialias` applies.
     pub(super) fn with_leading_mode(self) -> Self {

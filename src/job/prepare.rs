@@ -9,10 +9,11 @@ use anyhow::Result;
 use super::argmax::Contest;
 use super::conversion::missing_value;
 use super::geometry::Geometry;
+use super::modes::auto_filter;
 use super::opening::check_limit;
 use super::preview::Slices;
 use super::recolour::Recolour;
-use super::report::Remark;
+use super::report::{Placement, Remark};
 use super::runner::Job;
 use super::spec::Spec;
 use super::steps::Steps;
@@ -39,6 +40,8 @@ pub(super) struct Preparation<'a> {
     reopen: Reopen<'a>,
     reduction: usize,
     geometry: Geometry,
+    /// What `auto` blends with.
+    filter: Mode,
     /// Under `argmax` the scores are here, and `source` only describes their mask.
     contest: Option<Contest>,
 }
@@ -46,6 +49,7 @@ pub(super) struct Preparation<'a> {
 /// A resize that is ready to run.
 pub(super) struct Prepared {
     pub steps: Steps,
+    pub placement: Option<Placement>,
     /// As the kernels will see it.
     input: Info,
     data: Data,
@@ -69,11 +73,12 @@ impl<'a> Preparation<'a> {
         reference: Option<&Info>,
     ) -> Result<Self> {
         let contest = spec.argmax.then(|| Contest::take(&mut source, spec, holds)).transpose()?;
+        let filter = if spec.argmax { Mode::Linear } else { auto_filter(&source.info) };
         let source = adopt(source, spec, holds)?;
         spec.check_input(&source.info)?;
         let geometry = Geometry::new(spec, &source.info, reference)?;
         check_limit("output", &geometry.output, spec.limit)?;
-        Ok(Self { spec, holds, source, reopen, reduction: 1, geometry, contest })
+        Ok(Self { spec, holds, source, reopen, reduction: 1, geometry, filter, contest })
     }
 
     /// Roughly what cannot be streamed. What is held is mostly held twice, before and after a step.
@@ -90,22 +95,24 @@ impl<'a> Preparation<'a> {
 
     /// Looks at as many samples as it takes to settle the steps. The input's `path` may break a tie.
     pub(super) fn finish(mut self, path: &Path, appeal: Option<Appeal>) -> Result<Prepared> {
+        let placement = self.geometry.placement(self.spec);
         self.reduce()?;
         let mut judgement = self.judge(path)?;
         if let (Verdict::CannotTell, Some(appeal)) = (judgement.verdict, appeal) {
             judgement.verdict = appeal(&self.source);
         }
-        let Self { spec, holds, mut source, reopen, reduction, geometry, contest } = self;
+        let Self { spec, holds, mut source, reopen, reduction, geometry, filter, contest } = self;
         let input = source.info.clone();
         let again = || adopt(reopen(reduction)?, spec, holds);
         let mut scan = || survey(&mut source, &again, Values::survey);
-        let mut steps = Steps::resolve(spec, &input, geometry, holds, judgement, &mut scan)?;
+        let mut steps = Steps::resolve(spec, &input, geometry, holds, judgement, filter, &mut scan)?;
         let on_decoding =
             [source.turned.map(Remark::Turned), (reduction > 1).then_some(Remark::Reduced(reduction))];
         steps.remarks.splice(..0, on_decoding.into_iter().flatten());
         steps.remarks.splice(..0, contest.as_ref().map(Contest::remark));
         let (input, data) = Recolour::apply_all(&steps.recolouring, input, source.data);
-        Ok(Prepared { data: data.reordered(&steps.geometry.reorder, input.dtype), steps, input, contest })
+        let data = data.reordered(&steps.geometry.reorder, input.dtype);
+        Ok(Prepared { steps, placement, input, data, contest })
     }
 
     /// Under `auto`, has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter.
@@ -182,7 +189,7 @@ impl Prepared {
         kept: &Kept,
         consume: impl FnOnce(&mut Pipeline) -> Result<T>,
     ) -> Result<(T, Observed)> {
-        let Self { steps, input, data, contest } = self;
+        let Self { steps, input, data, contest, .. } = self;
         let Steps { geometry, conversion, output, .. } = &steps;
         let counts_labels = steps.mode == Mode::Label && conversion.is_exact();
         let census = counts_labels.then(|| Arc::new([&input, output].map(|info| Census::new(&info.into()))));

@@ -1,5 +1,6 @@
 //! What a job did to one file.
 
+use super::fill::Fill;
 use crate::image::Info;
 use crate::plan::Mode;
 use crate::survey::Verdict;
@@ -62,8 +63,8 @@ pub enum Remark {
     Filled {
         /// How many, in each frame.
         count: usize,
-        /// With which real value.
-        value: f64,
+        /// With what.
+        value: Fill,
     },
     /// The labels that the input has and the output lacks. The list is there whenever they were counted.
     LostLabels(Vec<Label>),
@@ -73,6 +74,10 @@ pub enum Remark {
     FewValues(usize),
     /// A mask of 0 and 1 was blended, and then rounded back to 0 and 1.
     RoundedMask,
+    /// The size distorts the picture, and this one, with its numbers swapped, would not.
+    SwappedSize([usize; 2]),
+    /// A named mode shrank an axis by this factor without antialiasing, which passes over inputs.
+    Aliased(f64),
     /// NaN or infinity reached every output that weighs it.
     NanSpread,
     /// The output holds the index of the highest of this many class scores.
@@ -120,6 +125,12 @@ impl Remark {
             Self::RoundedMask => "its 0 and 1 were blended and rounded back; \
                 for fractions add `dtype=f32`, and for a mask use `mode=label`"
                 .to_owned(),
+            Self::SwappedSize([height, width]) => format!(
+                "a size is height x width, so this one distorts the picture; `size={height}x{width}` keeps its proportions"
+            ),
+            &Self::Aliased(step) => {
+                format!("it shrinks by {} without `antialias`, so fine detail can turn into false patterns", short(step))
+            }
             Self::NanSpread => "NaN or infinity spread to its neighbours, as in PyTorch; \
                 `skip_nan` leaves it out, and `mode=auto` keeps it in place"
                 .to_owned(),
@@ -161,6 +172,17 @@ fn lost_labels(labels: &[Label]) -> String {
     }
 }
 
+/// Where the input lies in the output, so that boxes and points can follow: a coordinate `x` becomes
+/// `x * scale + offset`. Coordinates start at the outer edge of the first sample, so sample `i` spans
+/// `i` to `i + 1`. The lists have the spatial axes of the upright input, in the order of its shape.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    /// For each axis, the outputs for one input.
+    pub scale: Vec<f64>,
+    /// For each axis, where the input starts. It is below 0 for a crop.
+    pub offset: Vec<f64>,
+}
+
 /// What a job did to one file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -173,6 +195,8 @@ pub struct Report {
     pub output: Info,
     /// What was computed.
     pub operation: Operation,
+    /// For a resize that neither flips, swaps nor rotates the axes.
+    pub placement: Option<Placement>,
     /// What else there is to say.
     pub remarks: Vec<Remark>,
 }
@@ -180,6 +204,6 @@ pub struct Report {
 impl Report {
     pub(super) fn new(input: Info, output: Info, operation: Operation, dry_run: bool) -> Self {
         let status = if dry_run { Status::Planned } else { Status::Done };
-        Self { status, input, output, operation, remarks: Vec::new() }
+        Self { status, input, output, operation, placement: None, remarks: Vec::new() }
     }
 }

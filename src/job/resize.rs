@@ -107,6 +107,7 @@ impl Task<'_> {
         let destination = Destination::new(self.output, format, &prepared.steps.output, spec.limit)?;
         let mut report =
             Report::new(original, destination.info.clone(), prepared.steps.operation.clone(), spec.dry_run);
+        report.placement.clone_from(&prepared.placement);
         report.remarks.clone_from(&prepared.steps.remarks);
         let sidecars = self.rewritten_sidecars(&report)?;
         // Asked first, so that an output which another run finishes meanwhile is not replaced unseen.

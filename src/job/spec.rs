@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::fill::Fill;
 use super::target::Target;
 use crate::format::{Capabilities, Encoding, Format};
 use crate::image::{Info, Kind, Layout, Orientation};
-use crate::plan::{Coords, Device, Method, Mode};
+use crate::plan::{Coords, Device, Edge, Method, Mode};
 use crate::problem::refuse;
 use crate::sample::DType;
 use crate::text::{one_of, quoted};
@@ -41,6 +42,17 @@ pub enum Subsampling {
     Full,
 }
 
+/// The channels that a picture is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channels {
+    /// One of brightness.
+    Grey,
+    /// Red, green and blue.
+    Rgb,
+    /// Those, and alpha.
+    Rgba,
+}
+
 /// A job's settings. Each has the name and the meaning of one of the command's flags, and one that
 /// cannot apply to a file is an error. A call ignores those that its command does not have. Start from [`Spec::to`] or `Spec::default()`, since later
 /// versions may add fields.
@@ -54,7 +66,8 @@ pub struct Spec {
     pub orient: Option<Orientation>,
     /// After the resize, crop or pad each axis about its centre to these lengths.
     pub canvas: Option<Vec<usize>>,
-    /// How an output sample is made. `Auto` is `Label` for a label map.
+    /// How an output sample is made. `Auto` is `Label` for a label map, antialiased `Cubic` for a
+    /// picture to be looked at, and antialiased `Linear` for measurements.
     pub mode: Mode,
     /// A mode for each resized axis, in the order of the target's numbers. Unless it is empty, it
     /// takes the place of `mode`. `Label` goes only with the nearest modes, and `Auto` with none.
@@ -68,6 +81,8 @@ pub struct Spec {
     pub antialias: bool,
     /// How the two grids line up; by default, half-pixel.
     pub coords: Option<Coords>,
+    /// What the filter finds past the borders.
+    pub edge: Edge,
     /// Where to filter.
     pub device: Device,
 
@@ -88,9 +103,13 @@ pub struct Spec {
     pub skip_nan: bool,
     /// A real value that marks a missing sample.
     pub nodata: Option<f64>,
-    /// The real value of positions outside the input; by default the missing value, or 0.
-    pub fill: Option<f64>,
+    /// What stands in the positions outside the input; by default the missing value, or 0.
+    pub fill: Option<Fill>,
 
+    /// A picture's channels; by default, its own.
+    pub channels: Option<Channels>,
+    /// Convert a picture's colours to sRGB, through its profile.
+    pub srgb: bool,
     /// How colour and alpha are filtered; by default, weighted.
     pub alpha: Option<Alpha>,
     /// Red, green and blue from 0 to 1, which show through where alpha is dropped; by default, white.
@@ -104,6 +123,8 @@ pub struct Spec {
     pub format: Option<Format>,
     /// From 1 to 100, for JPEG; it makes WebP lossy.
     pub quality: Option<u8>,
+    /// Write a lossless WebP, even from a lossy input.
+    pub lossless: bool,
     /// The resolution of a JPEG's chroma.
     pub subsampling: Option<Subsampling>,
     /// From 0 (none) to 9 (smallest), for the formats that deflate.
@@ -138,6 +159,7 @@ impl Spec {
             mode_axes: None,
             antialias: false,
             coords: None,
+            edge: Edge::Auto,
             device: Device::Cpu,
             layout: None,
             no_auto_orient: false,
@@ -148,12 +170,15 @@ impl Spec {
             skip_nan: false,
             nodata: None,
             fill: None,
+            channels: None,
+            srgb: false,
             alpha: None,
             background: None,
             linear_light: false,
             keep_metadata: false,
             format: None,
             quality: None,
+            lossless: false,
             subsampling: None,
             compression: None,
             preview: None,
@@ -197,6 +222,7 @@ impl Spec {
                 "`canvas`",
                 "one to three lengths",
             ),
+            (self.fill.is_none_or(Fill::is_sound), "`fill`", "red, green and blue from 0 to 1"),
             (self.range.is_none_or(is_span), "`range`", "two finite numbers, the lower first"),
             (self.clamp.is_none_or(|[low, high]| low <= high), "`clamp`", "two numbers, the lower first"),
             (

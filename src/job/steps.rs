@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::conversion::{Conversion, Scan};
+use super::fill::Fill;
 use super::geometry::Geometry;
+use super::hints::hints;
 use super::opening::check_size;
 use super::recolour::Recolour;
 use super::report::{Operation, Remark};
@@ -36,22 +38,32 @@ pub(super) struct Steps {
 }
 
 impl Steps {
+    /// `filter` is what `auto` blends with.
     pub(super) fn resolve(
         spec: &Spec,
         input: &Info,
         geometry: Geometry,
         holds: &Capabilities,
         judgement: Judgement,
+        filter: Mode,
         scan: Scan,
     ) -> Result<Self> {
         let is_label_map = judgement.verdict == Verdict::LabelMap || spec.mode == Mode::Label;
-        let mode = if is_label_map && spec.mode == Mode::Auto { Mode::Label } else { spec.mode };
+        let mode = match spec.mode {
+            Mode::Auto if is_label_map => Mode::Label,
+            // The engine's own `Auto` is the linear one.
+            Mode::Auto if filter == Mode::Cubic => Mode::Cubic,
+            named => named,
+        };
         let warp = geometry.oblique.as_ref().map(|grid| warp::plan(grid, mode, spec)).transpose()?;
-        if mode != spec.mode && spec.device == Device::Gpu {
+        if mode == Mode::Label && spec.mode == Mode::Auto && spec.device == Device::Gpu {
             refuse!(Device: "it is a label map, and the GPU does not do label mode"; "leave out `device=gpu`, or use `mode=nearest-exact`");
         }
         let blends = mode.method() == Method::Blend && !geometry.only_moves();
-        let recolouring = Recolour::needed(spec, input, holds, blends, is_label_map);
+        // Around a palette photo goes a colour, and around a mask an index.
+        let is_photo = judgement.verdict == Verdict::NotOne || spec.fill.is_some();
+        let pads_colour = mode.method() == Method::Blend && is_photo && geometry.outside() > 0;
+        let recolouring = Recolour::needed(spec, input, holds, blends || pads_colour, is_label_map);
         let (mut filtered, mut output) = (input.clone(), geometry.output.clone());
         for step in &recolouring {
             step.describe(&mut filtered);
@@ -61,25 +73,30 @@ impl Steps {
             Some(colours) => Ok(Values::of(input.dtype, colours.as_flattened())),
             None => scan(),
         };
-        let conversion = Conversion::new(spec, &filtered, holds, blends, &mut scan)?;
+        let mut conversion = Conversion::new(spec, &filtered, holds, blends, &mut scan)?;
         conversion.describe(&mut output, spec, holds, !blends);
+        if blends && spec.mode == Mode::Auto && mode == Mode::Cubic {
+            conversion.hold_within(&filtered, [0.0, white_of(input, &filtered)]);
+        }
         let (operator, samples) = (geometry.operator(mode, spec), samples_of(&filtered, output.dtype));
         check_operator(warp.as_ref().map_or(&operator, |warp| &warp.framing), samples, spec)?;
-        let fill_value = spec.fill.or(filtered.real_missing_value()).unwrap_or(0.0);
+        let fill_value = spec.fill.unwrap_or(Fill::Value(filtered.real_missing_value().unwrap_or(0.0)));
 
         let mut remarks = Vec::from_iter(device_remark(spec)?);
         remarks.extend(
             (geometry.outside() > 0).then(|| Remark::Filled { count: geometry.outside(), value: fill_value }),
         );
         remarks.extend(blends.then(|| remark_on_blending(judgement, spec, &output)).flatten());
+        remarks.extend(hints(spec, input, &geometry));
         let operation = Operation::Resize {
             mode: if mode == Mode::Auto { Mode::Linear } else { mode },
             antialiased: spec.antialias
                 || warp.as_ref().is_some_and(Warp::smooths)
-                || mode == Mode::Auto && geometry.grids.iter().any(|grid| grid.step > 1.0),
+                || spec.mode == Mode::Auto && blends && geometry.grids.iter().any(|grid| grid.step > 1.0),
             verdict: (spec.mode == Mode::Auto && !spec.argmax).then_some(judgement.verdict),
         };
-        let fill = conversion.fill(&mut output, fill_value, spec.fill.is_some())?;
+        let real_fill = fill_value.real_values(&filtered, &mut output)?;
+        let fill = conversion.fill(&mut output, &real_fill, spec.fill.is_some())?;
         Ok(Self {
             recolouring,
             geometry,
@@ -95,6 +112,12 @@ impl Steps {
             remarks,
         })
     }
+}
+
+/// The highest value that a picture can store, once `input` has become `filtered`.
+fn white_of(input: &Info, filtered: &Info) -> f64 {
+    let unspread_by = input.values.spread_by.filter(|_| filtered.values.spread_by.is_none());
+    filtered.dtype.bounds().1 / f64::from(unspread_by.unwrap_or(1))
 }
 
 /// How the kernels see `input` on its way to the type `to`.

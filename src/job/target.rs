@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
+use super::error::Error;
 use crate::image::Unit;
+use crate::plan::Factor;
+use crate::problem::problem;
 
 /// The size of the output. Lists are in the order in which NumPy shows the shape: `HxW` for
 /// pictures, `DxHxW` for tensors and stacks, `IxJxK` for volumes. One number stands for every axis.
@@ -15,7 +18,7 @@ pub enum Target {
     /// Multiplies the lengths and rounds them down.
     Scale {
         /// The factors.
-        factors: Vec<f64>,
+        factors: Vec<Factor>,
         /// Whether to step by the ratio of the lengths, as PyTorch's `recompute_scale_factor` does.
         recompute: bool,
     },
@@ -35,6 +38,11 @@ pub enum Target {
         /// The greatest height.
         max_height: Option<usize>,
     },
+    /// This length for the shorter of height and width. The other is in proportion and rounded down, as
+    /// in torchvision's `Resize`.
+    ShortSide(usize),
+    /// This length for the longer of height and width. The other is in proportion and rounded, half to even.
+    LongSide(usize),
     /// Samples of exactly this size, centred on the old field of view.
     Spacing {
         /// The sizes; 0 keeps an axis.
@@ -50,7 +58,7 @@ pub enum Target {
 impl Target {
     /// [`Scale`](Self::Scale), as PyTorch's `scale_factor`.
     pub fn scale(factors: &[f64]) -> Self {
-        Self::Scale { factors: factors.to_vec(), recompute: false }
+        Self::Scale { factors: factors.iter().map(|&factor| factor.into()).collect(), recompute: false }
     }
 
     /// [`Spacing`](Self::Spacing), in millimetres.
@@ -62,9 +70,10 @@ impl Target {
     pub(super) fn numbers(&self) -> usize {
         match self {
             Self::Same | Self::Like(_) => 1,
-            Self::Scale { factors: numbers, .. } | Self::Spacing { sizes: numbers, .. } => numbers.len(),
+            Self::Scale { factors, .. } => factors.len(),
+            Self::Spacing { sizes, .. } => sizes.len(),
             Self::Size(lengths) => lengths.len(),
-            Self::Sides { .. } | Self::Fit { .. } => 2,
+            Self::Sides { .. } | Self::Fit { .. } | Self::ShortSide(_) | Self::LongSide(_) => 2,
         }
     }
 
@@ -77,29 +86,94 @@ impl Target {
         (1..=3).contains(&self.numbers())
             && match self {
                 Self::Same | Self::Like(_) => true,
-                Self::Scale { factors, .. } => {
-                    factors.iter().all(|&factor| factor > 0.0 && factor.is_finite())
-                }
+                Self::Scale { factors, .. } => factors.iter().all(|factor| factor.is_sound()),
                 Self::Spacing { sizes, .. } => sizes.iter().all(|&size| size >= 0.0 && size.is_finite()),
                 Self::Size(lengths) => !lengths.contains(&0),
+                &Self::ShortSide(length) | &Self::LongSide(length) => length > 0,
                 &Self::Sides { width, height } => are_sides([width, height]),
                 &Self::Fit { max_width, max_height } => are_sides([max_width, max_height]),
             }
     }
 
-    /// The height and width that `Sides` and `Fit` make of these.
-    pub(super) fn fitted(&self, lengths: [usize; 2]) -> [usize; 2] {
-        let (wanted, exact, most) = match *self {
-            Self::Sides { width, height } => ([height, width], [height, width], f64::INFINITY),
-            Self::Fit { max_width, max_height } => ([max_height, max_width], [None; 2], 1.0),
-            _ => return lengths,
+    /// The height and width that this makes of these, if it speaks of sides.
+    pub(super) fn fitted(&self, lengths: [usize; 2]) -> Option<[usize; 2]> {
+        let [short, long] = [lengths[0].min(lengths[1]), lengths[0].max(lengths[1])].map(|side| side as f64);
+        // The last two follow the arithmetic of torchvision and of YOLO's letterbox, ties included.
+        let sides = match *self {
+            Self::Sides { width: Some(width), height: Some(height) } => [height, width],
+            Self::Sides { width, height } => within(lengths, [height, width], f64::INFINITY),
+            Self::Fit { max_width, max_height } => within(lengths, [max_height, max_width], 1.0),
+            Self::ShortSide(wanted) => lengths.map(|side| (wanted as f64 * side as f64 / short) as usize),
+            Self::LongSide(wanted) => {
+                lengths.map(|side| (side as f64 * (wanted as f64 / long)).round_ties_even() as usize)
+            }
+            _ => return None,
         };
-        let ratios =
-            wanted.iter().zip(lengths).filter_map(|(wanted, length)| Some((*wanted)? as f64 / length as f64));
-        let factor = ratios.fold(most, f64::min);
-        // The nudge keeps a half that division left just short from rounding down.
-        let scaled = |length: usize| ((length as f64 * factor + 1e-9).round() as usize).max(1);
-        [0, 1].map(|side| exact[side].unwrap_or(scaled(lengths[side])))
+        Some(sides.map(|side| side.max(1)))
+    }
+}
+
+/// `lengths` in true proportions, as large as `bounds` and a factor of `most` allow.
+fn within(lengths: [usize; 2], bounds: [Option<usize>; 2], most: f64) -> [usize; 2] {
+    let ratios =
+        bounds.iter().zip(lengths).filter_map(|(bound, length)| Some((*bound)? as f64 / length as f64));
+    let factor = ratios.fold(most, f64::min);
+    // The nudge keeps a half that division left just short from rounding down.
+    lengths.map(|length| (length as f64 * factor + 1e-9).round() as usize)
+}
+
+/// The settings that name a target, one field for each flag, for an interface whose users give them apart.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Targets {
+    pub scale: Option<Vec<Factor>>,
+    pub recompute_scale: bool,
+    pub size: Option<Vec<usize>>,
+    pub width: Option<usize>,
+    pub height: Option<usize>,
+    pub max_width: Option<usize>,
+    pub max_height: Option<usize>,
+    pub short_side: Option<usize>,
+    pub long_side: Option<usize>,
+    /// A [`Target::Spacing`].
+    pub spacing: Option<Target>,
+    pub like: Option<PathBuf>,
+}
+
+impl TryFrom<Targets> for Target {
+    type Error = Error;
+
+    /// The one target that is given, or `Same`.
+    fn try_from(given: Targets) -> Result<Self, Error> {
+        let Targets { width, height, max_width, max_height, recompute_scale: recompute, .. } = given;
+        if recompute && given.scale.is_none() {
+            return Err(Error::new(
+                &problem!(Settings: "`recompute_scale` applies to `scale` alone"; "leave it out"),
+            ));
+        }
+        let targets = [
+            ("scale", given.scale.map(|factors| Self::Scale { factors, recompute })),
+            ("size", given.size.map(Self::Size)),
+            (
+                if width.is_some() { "width" } else { "height" },
+                width.or(height).map(|_| Self::Sides { width, height }),
+            ),
+            (
+                if max_width.is_some() { "max_width" } else { "max_height" },
+                max_width.or(max_height).map(|_| Self::Fit { max_width, max_height }),
+            ),
+            ("short_side", given.short_side.map(Self::ShortSide)),
+            ("long_side", given.long_side.map(Self::LongSide)),
+            ("spacing", given.spacing),
+            ("like", given.like.map(Self::Like)),
+        ];
+        let mut given = targets.into_iter().filter_map(|(name, target)| Some((name, target?)));
+        match (given.next(), given.next()) {
+            (Some((first, _)), Some((second, _))) => Err(Error::new(
+                &problem!(Settings: "`{first}` and `{second}` are two targets"; "give one of them"),
+            )),
+            (only, _) => Ok(only.map(|(_, target)| target).unwrap_or_default()),
+        }
     }
 }
 
@@ -109,9 +183,18 @@ mod tests {
 
     #[test]
     fn sides_keep_the_proportions_and_a_fit_never_enlarges() {
-        assert_eq!(Target::Sides { width: Some(50), height: None }.fitted([120, 160]), [38, 50]);
-        assert_eq!(Target::Sides { width: Some(9), height: Some(700) }.fitted([120, 160]), [700, 9]);
-        assert_eq!(Target::Fit { max_width: Some(80), max_height: Some(30) }.fitted([120, 160]), [30, 40]);
-        assert_eq!(Target::Fit { max_width: Some(999), max_height: None }.fitted([120, 160]), [120, 160]);
+        let fitted = |target: Target| target.fitted([120, 160]).unwrap();
+        assert_eq!(fitted(Target::Sides { width: Some(50), height: None }), [38, 50]);
+        assert_eq!(fitted(Target::Sides { width: Some(9), height: Some(700) }), [700, 9]);
+        assert_eq!(fitted(Target::Fit { max_width: Some(80), max_height: Some(30) }), [30, 40]);
+        assert_eq!(fitted(Target::Fit { max_width: Some(999), max_height: None }), [120, 160]);
+    }
+
+    #[test]
+    fn a_short_side_rounds_the_other_down_and_a_long_side_rounds_it_to_even() {
+        assert_eq!(Target::ShortSide(256).fitted([500, 334]), Some([383, 256]));
+        assert_eq!(Target::ShortSide(256).fitted([333, 499]), Some([256, 383]));
+        let boxed = |height| Target::LongSide(640).fitted([height, 1280]).unwrap()[0];
+        assert_eq!([853, 855, 1].map(boxed), [426, 428, 1]);
     }
 }

@@ -81,7 +81,8 @@ impl Unpooling {
                 refuse!(Settings: "`pad_out` applies to `scale=2`, and `size` gives the lengths itself"; "leave out `pad_out`")
             }
             (Target::Scale { factors, .. }, pad_out) => {
-                scaled_lengths(&input, &per_axis(factors, &input, |_| 1.0)?, pad_out)?
+                let factors: Vec<f64> = factors.iter().map(|factor| factor.value()).collect();
+                scaled_lengths(&input, &per_axis(&factors, &input, |_| 1.0)?, pad_out)?
             }
             _ => refuse!(Settings: "unpooling has no such target"; "give `scale` or `size`"),
         };

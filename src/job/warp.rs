@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::like::{ROUNDING, map_between, no_overlap, sixteenths};
 use super::spec::Spec;
 use crate::image::{Affine, Info, Space};
-use crate::plan::{Device, Mode, ObliqueGrid, Sampling, Warp};
+use crate::plan::{Device, Edge, Mode, ObliqueGrid, Sampling, Warp};
 use crate::problem::refuse;
 
 /// The kernels' positions are in fixed point, and no output may lie more input voxels away than this.
@@ -52,6 +52,8 @@ fn without_rounding(row: [f64; 4], lengths: [usize; 3]) -> [f64; 4] {
 pub(super) fn plan(grid: &Arc<ObliqueGrid>, mode: Mode, spec: &Spec) -> Result<Warp> {
     if spec.device == Device::Gpu {
         refuse!(Device: "{OBLIQUE}, which the GPU does not do"; "leave out `device=gpu`");
+    } else if spec.edge == Edge::Reflect {
+        refuse!("{OBLIQUE}, and `edge=reflect` works along parallel axes only"; "leave it out; `mode=bspline` mirrors the borders by itself");
     }
     match Sampling::of(mode, spec.antialias) {
         Some(sampling) => Ok(Warp::new(grid.clone(), sampling, spec.antialias || mode == Mode::Auto)?),

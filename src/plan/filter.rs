@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::grid::{Grid, Placement};
+use super::grid::{Edge, Grid, Placement};
 use super::table::{Table, Tap};
 use crate::error::Result;
 use crate::memory;
@@ -119,13 +119,14 @@ impl Filter {
         match self {
             Self::Floor => weights.push((point.floor_as_pytorch(), 1.0)),
             Self::Nearest => weights.push((point.nearest_as_pytorch(), 1.0)),
+            // No output lies a whole sample outside, so a mirror too shows the edge sample there.
             Self::Linear if x <= 0.0 || below >= grid.input as i64 - 1 => {
                 weights.push((point.clamp(below), 1.0))
             }
             Self::Linear => weights.extend([(below, 1.0 - x.fract()), (below + 1, x.fract())]),
             Self::Cubic => {
                 let weight = |index: i64| keys((index as f64 - x).abs(), PYTORCH_CUBIC);
-                weights.extend((below - 1..=below + 2).map(|index| (point.clamp(index), weight(index))));
+                weights.extend((below - 1..=below + 2).map(|index| (point.fold(index), weight(index))));
             }
             Self::Stretched(taper) => point.stretched(taper, weights),
             Self::Pooled => point.pooled(weights),
@@ -175,6 +176,23 @@ impl<'a> Point<'a> {
         index.clamp(0, self.grid.input as i64 - 1)
     }
 
+    /// The sample that stands in for `index`, which may lie outside.
+    fn fold(&self, index: i64) -> i64 {
+        match self.grid.edge {
+            Edge::Auto => self.clamp(index),
+            Edge::Reflect => reflect(index, self.grid.input as i64),
+        }
+    }
+
+    /// Weighs the indices from `first` to `last`. Those outside are dropped, unless the edge is mirrored.
+    fn weigh(&self, first: i64, last: i64, weight: impl Fn(i64) -> f64, weights: &mut Weights) {
+        match self.grid.edge {
+            Edge::Auto => weights.extend((self.clamp(first)..=self.clamp(last)).map(|at| (at, weight(at)))),
+            Edge::Reflect => weights.extend((first..=last).map(|at| (self.fold(at), weight(at)))),
+        }
+        self.normalise(weights);
+    }
+
     fn nearest(&self) -> i64 {
         self.clamp(self.snap(self.x + 0.5).floor() as i64)
     }
@@ -201,11 +219,8 @@ impl<'a> Point<'a> {
     fn stretched(&self, taper: Taper, weights: &mut Weights) {
         let stretch = self.grid.step.max(1.0);
         let radius = taper.radius() * stretch;
-        let around =
-            self.clamp((self.x - radius).ceil() as i64)..=self.clamp((self.x + radius).floor() as i64);
         let weight = |index: i64| taper.weight(self.snap((index as f64 - self.x).abs() / stretch));
-        weights.extend(around.map(|index| (index, weight(index))));
-        self.normalise(weights);
+        self.weigh((self.x - radius).ceil() as i64, (self.x + radius).floor() as i64, weight, weights);
     }
 
     fn pooled(&self, weights: &mut Weights) {
@@ -219,9 +234,7 @@ impl<'a> Point<'a> {
         let (centre, half) = (self.x + 0.5, self.grid.step / 2.0);
         let (start, end) = (self.snap(centre - half), self.snap(centre + half));
         let overlap = |index: i64| (end.min(index as f64 + 1.0) - start.max(index as f64)).max(0.0);
-        weights
-            .extend((self.clamp(start as i64)..=self.clamp(end as i64)).map(|index| (index, overlap(index))));
-        self.normalise(weights);
+        self.weigh(start.floor() as i64, end.floor() as i64, overlap, weights);
     }
 
     fn spline(&self, radius: i64, weights: &mut Weights) {
@@ -341,6 +354,17 @@ mod tests {
         check(Filter::Stretched(Taper::Triangle), 3, 1, &[0.0, 1.0, 3.0, 3.0, 1.0, 0.0]);
         check(Filter::Stretched(Taper::Triangle), 3, 0, &[3.0, 3.0, 1.0, 0.0, 0.0, 0.0]);
         check(Filter::Stretched(Taper::Cubic), 8, 3, &[-9.0, 111.0, 29.0, -3.0]);
+    }
+
+    #[test]
+    fn a_mirrored_edge_folds_outer_taps_back() {
+        let first_row = |filter: Filter, inputs: usize, outputs: usize| {
+            let mut grid = Grid::centred(inputs, outputs, inputs as f64 / outputs as f64).unwrap();
+            grid.edge = Edge::Reflect;
+            Vec::from_iter(filter.table(&grid, true, false).unwrap().row(0).iter().map(|tap| tap.weight))
+        };
+        assert_eq!(first_row(Filter::Stretched(Taper::Triangle), 6, 3), [0.5, 0.375, 0.125]);
+        assert_eq!(first_row(Filter::Cubic, 4, 8), [(67.0 + 225.0) / 256.0, (-9.0 - 27.0) / 256.0]);
     }
 
     #[test]

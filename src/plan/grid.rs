@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::factor::Factor;
 use crate::error::{Error, Result};
 
 /// Tables index with 32 bits.
@@ -18,6 +19,18 @@ pub enum Coords {
     AlignCorners,
     /// The centres of the first samples meet (TensorFlow 1, ONNX)
     Asymmetric,
+}
+
+/// What a filter finds where it reaches past the first or the last sample.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Edge {
+    /// Each mode's own rule, as in PyTorch: the edge sample is repeated, and an antialiased filter is cut off.
+    #[default]
+    Auto,
+    /// The samples, mirrored about the border: `c b a | a b c`. This is SciPy's `reflect`, NumPy's
+    /// `symmetric`, and what MATLAB's `imresize` does.
+    Reflect,
 }
 
 /// The rule that gave a grid its offset. Some filters depend on it.
@@ -37,6 +50,7 @@ pub(crate) struct Grid {
     pub step: f64,
     pub offset: f64,
     pub placement: Placement,
+    pub edge: Edge,
     /// The number of outputs before a canvas cropped or padded them. `offset` is the position of the first of those.
     resized: usize,
     /// How many of those at the start, and at the end, lie outside the input and are filled.
@@ -51,6 +65,7 @@ impl Grid {
             step: 1.0,
             offset: 0.0,
             placement: Placement::HalfPixel,
+            edge: Edge::Auto,
             resized: length,
             outside: [0; 2],
         }
@@ -70,6 +85,7 @@ impl Grid {
             step,
             offset,
             placement: Placement::Fixed,
+            edge: Edge::Auto,
             resized: output,
             outside: [0; 2],
         })
@@ -107,6 +123,15 @@ impl Grid {
 
     pub(crate) fn position(&self, output: usize) -> f64 {
         self.step * (output as i64 + self.shift()) as f64 + self.offset
+    }
+
+    /// The scale and the offset that take a coordinate of the input to the output, where sample `i`
+    /// spans `i..i + 1`.
+    pub(crate) fn to_output(self) -> (f64, f64) {
+        // Aligned corners give a lone output no step.
+        let step = if self.step > 0.0 { self.step } else { 1.0 };
+        let start = self.offset - (step - 1.0) / 2.0;
+        (step.recip(), 0.0 - start / step - self.shift() as f64)
     }
 
     /// The same resize, cropped or padded about its centre to `length`.
@@ -168,7 +193,7 @@ impl Grid {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Target {
     Scale {
-        factors: Vec<f64>,
+        factors: Vec<Factor>,
         recompute: bool,
     },
     Size(Vec<usize>),
@@ -190,11 +215,11 @@ impl Target {
         match self {
             Self::Scale { factors, recompute } => per_axis(lengths, factors)?
                 .map(|(input, factor)| {
-                    if !(factor > 0.0 && factor.is_finite()) {
-                        return Err(Error::InvalidScale(factor));
+                    if !factor.is_sound() {
+                        return Err(Error::InvalidScale(factor.value()));
                     }
-                    let output = (input as f64 * factor).floor() as usize;
-                    grid(input, output, if *recompute { ratio((input, output)) } else { 1.0 / factor })
+                    let output = factor.of(input);
+                    grid(input, output, if *recompute { ratio((input, output)) } else { factor.step() })
                 })
                 .collect(),
             Self::Size(size) => {

@@ -3,6 +3,7 @@
 //! A `Grid` says where the output samples of one axis lie, a `Filter` says how their
 //! neighbours are weighted, and together they make a `Table`.
 
+mod factor;
 mod filter;
 mod footprint;
 mod grid;
@@ -12,7 +13,8 @@ mod table;
 #[cfg(feature = "files")]
 mod warp;
 
-pub use grid::Coords;
+pub use factor::Factor;
+pub use grid::{Coords, Edge};
 pub(crate) use grid::{Grid, Placement, Target};
 pub(crate) use table::{Table, Tap, rows_read};
 #[cfg(feature = "files")]
@@ -39,12 +41,14 @@ pub enum Mode {
     Cubic,
     /// Lanczos with three lobes, always antialiased.
     Lanczos,
-    /// The mean of the inputs that an output covers.
+    /// PyTorch's `area`: the plain mean of the inputs that an output touches.
     Area,
     /// The interpolating cubic B-spline, as SciPy's `order=3, mode="reflect"`.
     BSpline,
     /// The value whose linear weights sum highest, for label maps. It has no gradient.
     Label,
+    /// Inputs weigh as much as they overlap the output, as in OpenCV's `INTER_AREA` and TensorFlow's `area`.
+    Box,
 }
 
 /// Where the filtering is done.
@@ -77,10 +81,9 @@ impl std::fmt::Display for Mode {
 }
 
 impl Mode {
-    #[cfg(any(test, feature = "cli"))]
-    pub(crate) const ALL: [Self; 9] = {
+    pub(crate) const ALL: [Self; 10] = {
         use Mode::*;
-        [Auto, Nearest, NearestExact, Linear, Cubic, Lanczos, Area, BSpline, Label]
+        [Auto, Nearest, NearestExact, Linear, Cubic, Lanczos, Area, Box, BSpline, Label]
     };
 
     pub(crate) fn method(self) -> Method {
@@ -92,7 +95,7 @@ impl Mode {
     }
 
     pub(crate) fn accepts_antialias(self) -> bool {
-        !matches!(self, Self::Nearest | Self::NearestExact | Self::Area | Self::BSpline)
+        !matches!(self, Self::Nearest | Self::NearestExact | Self::Area | Self::Box | Self::BSpline)
     }
 }
 
@@ -118,7 +121,7 @@ impl Axis {
             Mode::Cubic => Filter::Cubic,
             Mode::Lanczos => Filter::Stretched(Taper::Lanczos),
             Mode::Area if as_pytorch => Filter::Pooled,
-            Mode::Area => Filter::Overlap,
+            Mode::Area | Mode::Box => Filter::Overlap,
             Mode::BSpline => Filter::Spline,
         };
         if !in_world && matches!(mode, Mode::Linear | Mode::Cubic | Mode::Lanczos) {
@@ -181,6 +184,11 @@ impl Operator {
         }
         let method = modes.iter().map(|mode| mode.method()).find(|&method| method != Method::Pick);
         Self { axes, method: method.unwrap_or(Method::Pick), backward: false, device: Device::Cpu }
+    }
+
+    pub(crate) fn with_edge(mut self, edge: Edge) -> Self {
+        self.axes.iter_mut().for_each(|axis| axis.grid.edge = edge);
+        self
     }
 
     pub(crate) fn identity(lengths: [usize; 3], method: Method) -> Self {

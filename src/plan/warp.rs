@@ -39,7 +39,7 @@ impl Sampling {
             Mode::Auto | Mode::Linear => Some(Self::Linear),
             Mode::Cubic => Some(Self::Cubic(if antialias { PILLOW_CUBIC } else { PYTORCH_CUBIC })),
             Mode::BSpline => Some(Self::Spline),
-            Mode::Lanczos | Mode::Area => None,
+            Mode::Lanczos | Mode::Area | Mode::Box => None,
         }
     }
 

@@ -1,0 +1,78 @@
+//! What stands in the positions outside the input. No I/O.
+
+use std::fmt;
+
+use anyhow::Result;
+
+use crate::image::{Info, Kind};
+use crate::problem::refuse;
+
+/// The shares of red, green and blue in grey, as in ITU-R BT.601 and Pillow.
+const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
+
+/// What stands in the positions outside the input.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fill {
+    /// This real value, in every channel. On a palette mask it is an index.
+    Value(f64),
+    /// Red, green and blue, from 0 to 1. A grey picture gets the colour's brightness.
+    Colour([f64; 3]),
+}
+
+impl fmt::Display for Fill {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Value(value) => value.fmt(f),
+            Self::Colour(colour) => {
+                let [red, green, blue] = as_bytes(colour);
+                write!(f, "{red},{green},{blue}")
+            }
+        }
+    }
+}
+
+impl Fill {
+    pub(super) fn is_sound(self) -> bool {
+        !matches!(self, Self::Colour(colour) if !colour.iter().all(|share| (0.0..=1.0).contains(share)))
+    }
+
+    /// Its real values for the channels of `output`, which repeat if there are more. `input` is as the
+    /// kernels see it. A palette gets an entry for a colour that it lacks.
+    pub(super) fn real_values(self, input: &Info, output: &mut Info) -> Result<Vec<f64>> {
+        let colour = match self {
+            Self::Value(value) => return Ok(vec![value]),
+            Self::Colour(colour) => colour,
+        };
+        if let Some(palette) = &mut output.colour.palette {
+            return Ok(vec![index_in(palette, colour)? as f64]);
+        }
+        let white = if input.dtype.is_float() { 1.0 } else { input.dtype.bounds().1 };
+        match output.channels() - usize::from(output.colour.has_alpha) {
+            3 if !output.colour.bands => Ok(colour.map(|share| share * white).into()),
+            1 if output.kind == Kind::Picture => {
+                let grey: f64 = colour.iter().zip(LUMA).map(|(share, weight)| share * weight).sum();
+                Ok(vec![white * if input.colour.white_is_zero { 1.0 - grey } else { grey }])
+            }
+            _ => {
+                refuse!("`fill={self}` is a colour, and {} has no pixels of red, green and blue", output.labelled_shape();
+                "give one number, such as `fill=0`")
+            }
+        }
+    }
+}
+
+fn index_in(palette: &mut Vec<[u8; 4]>, colour: [f64; 3]) -> Result<usize> {
+    let [red, green, blue] = as_bytes(colour);
+    let entry = [red, green, blue, u8::MAX];
+    if let Some(index) = palette.iter().position(|&own| own == entry) {
+        return Ok(index);
+    } else if palette.len() > usize::from(u8::MAX) {
+        refuse!("its palette is full, and lacks the colour `fill={}`", Fill::Colour(colour); "give an index, such as `fill=255`");
+    }
+    palette.push(entry);
+    Ok(palette.len() - 1)
+}
+
+fn as_bytes(colour: [f64; 3]) -> [u8; 3] {
+    colour.map(|share| (share * 255.0).round() as u8)
+}
