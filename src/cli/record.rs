@@ -95,6 +95,12 @@ impl Record {
         self.details.push(text);
     }
 
+    /// Several hints share their key, a line each.
+    fn hint(&mut self, text: &str) {
+        let earlier = self.fields.get("hint").and_then(Value::as_str);
+        self.set("hint", earlier.map_or_else(|| text.to_owned(), |earlier| format!("{earlier}\n{text}")));
+    }
+
     /// Returns the same in words.
     fn describe(&mut self, prefix: &str, info: &Info) -> String {
         self.set(&format!("{prefix}shape"), info.shape());
@@ -138,10 +144,14 @@ impl Record {
             Remark::LostLabels(ref labels) => {
                 self.note("lost_labels", labels.iter().map(label_value).collect::<Value>(), text)
             }
-            Remark::Undecided => self.note("hint", text.clone(), text),
+            Remark::Undecided => {
+                self.hint(&text);
+                self.summary = format!("{}, {text}", self.summary);
+            }
             Remark::FewValues(count) => self.detail("values", count, text),
             Remark::RoundedMask | Remark::SwappedSize(_) | Remark::Aliased(_) => {
-                self.detail("hint", text.clone(), text)
+                self.hint(&text);
+                self.details.push(text);
             }
             Remark::NanSpread => self.detail("nan_spread", true, text),
             Remark::Argmax(classes) => self.note("classes", classes, text),

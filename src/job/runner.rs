@@ -32,7 +32,7 @@ pub struct Job {
     pub(super) spec: Spec,
     pub(super) canceller: Canceller,
     pub(super) kept: Kept,
-    progress: Option<Box<dyn Fn(Progress) + Send + Sync>>,
+    progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 
 impl Job {
@@ -45,7 +45,12 @@ impl Job {
     /// Has `report` called as an output is made, from any of the job's threads.
     #[must_use]
     pub fn on_progress(self, report: impl Fn(Progress) + Send + Sync + 'static) -> Self {
-        Self { progress: Some(Box::new(report)), ..self }
+        Self { progress: Some(Arc::new(report)), ..self }
+    }
+
+    /// The same job, to those who watch or cancel it, with other settings.
+    pub(super) fn with_spec(&self, spec: Spec) -> Self {
+        Self { canceller: self.canceller(), progress: self.progress.clone(), ..Self::new(spec) }
     }
 
     /// Something that stops this job from another thread.

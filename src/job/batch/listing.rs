@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::mixed::{Formats, check_all_apply};
 use super::partners::Partners;
 use super::settings::Batch;
 use super::walk::{Found, Walk};
@@ -27,6 +28,10 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    pub(super) fn formats(&self) -> Formats {
+        Formats::of(&self.input, self.series.is_some(), &self.output)
+    }
+
     /// What it reads.
     fn files(&self) -> &[PathBuf] {
         self.series.as_deref().unwrap_or(std::slice::from_ref(&self.input))
@@ -86,6 +91,9 @@ impl Job {
         let entries = entries(walk.found, batch, spec.format)?;
         if entries.is_empty() && walk.failures.is_empty() && batch.files_from.is_none() {
             refuse!("there are no {} files to resize", Format::names(|_| true); "check the paths; hidden files and the output folder are passed over");
+        } else if !entries.is_empty() {
+            // Over all shards, so that none fails for the share that it happens to get.
+            check_all_apply(spec, entries.iter().map(Entry::formats))?;
         }
         let reference = spec.target.reference();
         let partners = reference.filter(|reference| reference.is_dir()).and_then(|folder| {

@@ -1,6 +1,7 @@
 //! Many files in one run.
 
 mod listing;
+mod mixed;
 mod partners;
 mod run;
 mod series;

@@ -84,6 +84,8 @@ impl Job {
         kept: &Kept,
     ) -> Result<Report, Error> {
         let Entry { input, series, relative, output } = entry;
+        let narrowed = entry.formats().narrow(&self.spec).map(|spec| self.with_spec(spec));
+        let job = narrowed.as_ref().unwrap_or(self);
         self.attempt("resize", input, || {
             let reference = match &listing.partners {
                 Some(partners) => Some(partners.of(relative)?),
@@ -91,7 +93,7 @@ impl Job {
             };
             let (format, inputs) = (Format::of(output), &listing.inputs);
             let (series, batch) = (series.as_deref(), Some(company));
-            Task { job: self, input, series, output, format, reference, inputs, kept, batch }.run()
+            Task { job, input, series, output, format, reference, inputs, kept, batch }.run()
         })
     }
 }
