@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use ndarray::{Array, Array2, ArrayD, ArrayViewD, ArrayViewMutD, Axis, IxDyn, Slice, array, s};
-use upsamp::{Coords, Error, Mode, Resize, Sample};
+use upsamp::{Coords, Edge, Error, Mode, Resize, Sample};
 
-const LINEAR_MODES: [Mode; 8] = [
+const LINEAR_MODES: [Mode; 9] = [
     Mode::Auto,
     Mode::Nearest,
     Mode::NearestExact,
@@ -12,6 +12,7 @@ const LINEAR_MODES: [Mode; 8] = [
     Mode::Cubic,
     Mode::Lanczos,
     Mode::Area,
+    Mode::Box,
     Mode::BSpline,
 ];
 
@@ -22,10 +23,11 @@ fn jobs(seed: u64, count: usize) -> impl Iterator<Item = (Resize, Vec<usize>)> {
         let rank = random.usize(1..=3);
         let lengths: Vec<usize> = (0..rank).map(|_| random.usize(4..[900, 130, 30][rank - 1])).collect();
         let scales: Vec<f64> = (0..rank).map(|_| 0.25 + 2.0 * random.f64()).collect();
-        let mode = LINEAR_MODES[random.usize(..8)];
+        let mode = LINEAR_MODES[random.usize(..LINEAR_MODES.len())];
+        let edge = [Edge::Auto, Edge::Reflect][random.usize(..2)];
         let coords = [Coords::HalfPixel, Coords::AlignCorners, Coords::Asymmetric][random.usize(..3)];
         let antialias = matches!(mode, Mode::Linear | Mode::Cubic) && random.bool();
-        (Resize::scale(&scales).mode(mode).coords(coords).antialias(antialias), lengths)
+        (Resize::scale(&scales).mode(mode).coords(coords).edge(edge).antialias(antialias), lengths)
     })
 }
 

@@ -17,10 +17,11 @@ fn listed(modes: &[Mode]) -> String {
 /// one, whose overshoot would falsify a measurement.
 pub(super) fn auto_filter(input: &Info) -> Mode {
     let is_one_picture = input.kind == Kind::Picture && input.planes() * input.lengths()[0] == 1;
-    let is_measured = input.colour.bands || input.values.scaling.is_some() || input.channels() > 4;
+    let colours = input.channels() - usize::from(input.colour.has_alpha);
+    let is_measured = input.colour.bands || input.values.scaling.is_some() || ![1, 3].contains(&colours);
     let has_picture_type = match input.dtype {
         DType::Bool | DType::U8 => true,
-        DType::U16 => input.channels() >= 3,
+        DType::U16 => colours == 3,
         _ => false,
     };
     if is_one_picture && has_picture_type && !is_measured { Mode::Cubic } else { Mode::Linear }

@@ -204,7 +204,7 @@ fn a_file_that_cannot_be_told_follows_its_folder_or_says_so() {
     folder.copy("@pictures/mask_grey.png", "set/clear.png");
     assert_eq!(folder.json("resize set --out-dir out --scale 2 --shard 2/2")["mode"], "label");
     let record = folder.json("resize alone --out-dir json --scale 2");
-    assert_eq!([&record["mode"], &record["verdict"]], ["linear", "cannot tell"]);
+    assert_eq!([&record["mode"], &record["verdict"]], ["cubic", "cannot tell"]);
     let said = folder.ok("resize alone --out-dir said --scale 2");
     assert_eq!(
         [said.matches("--mode label").count(), said.matches("--mode nearest").count()],

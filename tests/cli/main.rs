@@ -12,6 +12,7 @@ mod harness;
 mod missing;
 mod picture_folders;
 mod pictures;
+mod recipes;
 mod rotated;
 mod safety;
 mod sidecars;

@@ -79,11 +79,11 @@ fn masks_keep_their_values_and_other_pictures_are_blended() {
     for name in ["text", "few_colours", "four_colours", "gradient"] {
         assert_eq!(
             folder.json(&format!("resize @pictures/{name}.png {name}.png --scale 2"))["mode"],
-            "linear",
+            "cubic",
             "{name}"
         );
     }
-    assert_eq!(folder.json("resize @pictures/mask_grey.png mask.jpg --scale 2")["mode"], "linear");
+    assert_eq!(folder.json("resize @pictures/mask_grey.png mask.jpg --scale 2")["mode"], "cubic");
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_reduced_jpeg_decode_stays_in_place_in_every_orientation() {
             "resize @pictures/orientation_{orientation}.jpg big.jpg --size 245x333 --no-auto-orient --force"
         ));
         assert_eq!(folder.json("resize big.jpg quick.npy --scale 0.11 --force")["jpeg_reduction"], 4);
-        folder.ok("resize big.jpg full.npy --scale 0.11 --mode linear --antialias --force");
+        folder.ok("resize big.jpg full.npy --scale 0.11 --mode cubic --antialias --force");
         let gap = folder.tensor("quick.npy").mean_gap(&folder.tensor("full.npy"));
         assert!(gap < 0.7, "orientation {orientation} is off by {gap}");
     }

@@ -12,7 +12,7 @@ fn an_existing_output_is_kept_unless_forced() {
     assert_eq!(folder.read("b.png"), folder.read("@pictures/rgb.png"));
     let line = folder.ok("resize a.png b.png --scale 2 --force");
     assert!(
-        line.starts_with("a.png -> b.png: 120x160x3 (HxWxC) u8 -> 240x320x3 (HxWxC) u8, linear (auto), "),
+        line.starts_with("a.png -> b.png: 120x160x3 (HxWxC) u8 -> 240x320x3 (HxWxC) u8, cubic (auto), "),
         "{line}"
     );
     assert_eq!(folder.ok("resize a.png b.png --scale 2 --force --quiet"), "");
