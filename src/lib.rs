@@ -58,6 +58,7 @@ mod simd;
 mod survey;
 #[cfg(feature = "files")]
 mod text;
+mod threads;
 
 pub use array::Plan;
 pub use error::Error;

@@ -4,9 +4,9 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
-use rayon::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::threads::for_each_part;
 
 /// From this size on, glibc always takes fresh pages from the kernel, which are zeros already.
 const FRESH_BYTES: usize = 32 << 20;
@@ -58,18 +58,6 @@ impl<T: Pod + Send> Unfilled<T> {
         // SAFETY: no part failed, so all were cleared, and together they are the first `len` samples.
         unsafe { samples.set_len(len) };
         Ok(samples)
-    }
-}
-
-fn for_each_part<T: Send>(
-    all: &mut [T],
-    part_len: usize,
-    in_parallel: bool,
-    work: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
-) -> Result<()> {
-    match in_parallel {
-        true => all.par_chunks_mut(part_len).enumerate().try_for_each(|(index, part)| work(index, part)),
-        false => all.chunks_mut(part_len).enumerate().try_for_each(|(index, part)| work(index, part)),
     }
 }
 

@@ -1,19 +1,18 @@
 //! Cuts a resize of contiguous data into bands for the threads.
 
-use rayon::prelude::*;
-
 use crate::error::Result;
 use crate::kernel::{Resampler, Rows, Scratch};
 use crate::memory::Unfilled;
 use crate::plan::Device;
 use crate::sample::Sample;
+use crate::threads::for_each_part;
 
 /// A band is at most about this much output, or twice this much input.
 const BAND_BYTES: usize = 4 << 20;
 /// A band that is cleared or copied on its way must stay in a second-level cache meanwhile.
 pub(super) const CACHED_BAND_BYTES: usize = 256 << 10;
-/// Less work than this is not worth handing to another thread.
-const SMALLEST_BAND_BYTES: usize = 64 << 10;
+/// Less work than this is not worth handing to another thread, in nanoseconds.
+const SHORTEST_BAND: usize = 6000;
 /// With this many bands for each thread, a slow one holds the others up little.
 const BANDS_FOR_EACH_THREAD: usize = 4;
 
@@ -27,20 +26,19 @@ pub(super) struct Bands {
 impl Bands {
     /// Bands that write at most about `most_bytes`.
     pub(super) fn new(resampler: &Resampler, most_bytes: usize) -> Self {
-        let Resampler { input_rows, input_row_bytes, output_rows, output_row_bytes, device, .. } = *resampler;
-        // Reading costs about half as much as writing.
-        let work = output_rows * output_row_bytes + input_rows * input_row_bytes / 2;
-        if work < 2 * SMALLEST_BAND_BYTES || device == Device::Gpu {
+        let (output_rows, nanoseconds) = (resampler.output_rows, resampler.rough_nanoseconds);
+        if nanoseconds < 2 * SHORTEST_BAND || resampler.device == Device::Gpu {
             return Self { rows: output_rows, in_parallel: false };
         }
         let threads = rayon::current_num_threads();
-        let share = match threads {
-            1 => work,
-            _ => (work / (BANDS_FOR_EACH_THREAD * threads)).clamp(SMALLEST_BAND_BYTES, BAND_BYTES),
+        let each = if threads == 1 {
+            1
+        } else {
+            (nanoseconds / SHORTEST_BAND / threads).clamp(1, BANDS_FOR_EACH_THREAD)
         };
-        let rows = resampler.band_rows(share.min(most_bytes), 2 * share);
-        // Whole tiles are not worth an idle thread.
-        Self { rows: rows.min(output_rows.div_ceil(threads)), in_parallel: threads > 1 }
+        let count = (each * threads).min(nanoseconds / SHORTEST_BAND);
+        let rows = resampler.band_rows(BAND_BYTES.min(most_bytes), 2 * BAND_BYTES);
+        Self { rows: rows.min(output_rows.div_ceil(count)), in_parallel: threads > 1 }
     }
 }
 
@@ -62,8 +60,9 @@ pub(crate) fn run_bands(resampler: &Resampler, input: &[u8], output: &mut [u8]) 
     if !bands.in_parallel {
         return run_band(resampler, (0, input), 0, output);
     }
-    let parts = output.par_chunks_mut(bands.rows * resampler.output_row_bytes).enumerate();
-    parts.try_for_each(|(index, output)| run_band(resampler, (0, input), index * bands.rows, output))
+    for_each_part(output, bands.rows * resampler.output_row_bytes, true, |index, output| {
+        run_band(resampler, (0, input), index * bands.rows, output)
+    })
 }
 
 /// As `run_bands`, into new memory.

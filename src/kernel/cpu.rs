@@ -7,22 +7,24 @@ use super::interface::{Kernel, Samples};
 use super::pick::Pick;
 use super::treat::Treatment;
 use crate::error::Result;
-use crate::plan::{Device, Method, Operator};
+use crate::plan::{Device, Method, Operator, Table};
 use crate::sample::DType;
 
-/// A blend that would change nothing is a copy.
+/// A blend whose outputs each have one input is a copy, as a third without antialiasing is.
 pub(super) fn blender(
     level: Level,
     operator: &Operator,
     samples: Samples,
     treatment: Treatment,
 ) -> Result<Box<dyn Kernel>> {
-    Ok(if operator.is_identity() && !treatment.changes_bytes(samples) {
-        Box::new(Pick::new(level, operator.tables(false)?, treatment.input_pixel_bytes(samples))?)
-    } else if working_type(operator, samples) == DType::F64 {
-        Box::new(Blend::<f64>::new(level, operator.tables(true)?, samples, treatment)?)
+    let is_precise = working_type(operator, samples) == DType::F64;
+    let tables = operator.tables(is_precise)?;
+    Ok(if !treatment.changes_bytes(samples) && tables.iter().all(Table::only_copies) {
+        Box::new(Pick::new(level, tables, treatment.input_pixel_bytes(samples))?)
+    } else if is_precise {
+        Box::new(Blend::<f64>::new(level, tables, samples, treatment)?)
     } else {
-        Box::new(Blend::<f32>::new(level, operator.tables(false)?, samples, treatment)?)
+        Box::new(Blend::<f32>::new(level, tables, samples, treatment)?)
     })
 }
 

@@ -16,19 +16,11 @@ pub(super) struct Gather {
     pub outputs: Range<usize>,
     /// Where the load starts, in elements.
     pub base: usize,
-    /// For each byte of the result, its place in the load.
-    pub bytes: [u8; MOST_BYTES],
 }
 
-/// `sources` gives the input element of each output lane. An element has `size` bytes, and is
-/// repeated to fill a lane of `lane_size`. A group's sources lie within `loaded` elements.
-pub(super) fn gathers(
-    sources: &[u32],
-    size: usize,
-    lane_size: usize,
-    lanes: usize,
-    loaded: usize,
-) -> impl Iterator<Item = Gather> {
+/// `sources` gives the input element of each output lane. A gather has at most `lanes` outputs, whose
+/// sources lie within `loaded` elements.
+pub(super) fn gathers(sources: &[u32], lanes: usize, loaded: usize) -> impl Iterator<Item = Gather> {
     let mut start = 0;
     std::iter::from_fn(move || {
         let first = *sources.get(start)?;
@@ -39,15 +31,8 @@ pub(super) fn gathers(
             }
             (low, high, count) = (low.min(source), high.max(source), count + 1);
         }
-        let outputs = start..start + count;
         start += count;
-        let mut bytes = [0; MOST_BYTES];
-        for (lane, &source) in bytes.chunks_exact_mut(lane_size).zip(&sources[outputs.clone()]) {
-            for (nth, byte) in lane.iter_mut().enumerate() {
-                *byte = ((source - low) as usize * size + (nth & (size - 1))) as u8;
-            }
-        }
-        Some(Gather { outputs, base: low as usize, bytes })
+        Some(Gather { outputs: start - count..start, base: low as usize })
     })
 }
 
@@ -85,10 +70,8 @@ mod tests {
 
     #[test]
     fn a_gather_ends_where_its_lanes_or_its_load_do() {
-        let found: Vec<_> = gathers(&[3, 3, 4, 4, 5, 8, 9], 2, 2, 4, 4).collect();
-        let places: Vec<_> = found.iter().map(|gather| (gather.outputs.clone(), gather.base)).collect();
-        assert_eq!(places, [(0..4, 3), (4..6, 5), (6..7, 9)]);
-        assert_eq!(found[1].bytes[..4], [0, 1, 6, 7]);
+        let found = gathers(&[3, 3, 4, 4, 5, 8, 9], 4, 4).map(|gather| (gather.outputs, gather.base));
+        assert_eq!(found.collect::<Vec<_>>(), [(0..4, 3), (4..6, 5), (6..7, 9)]);
     }
 
     #[test]

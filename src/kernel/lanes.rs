@@ -164,10 +164,50 @@ pub(super) fn permute<S: Simd, V: SimdFloat<S>>(simd: S, vector: V, bytes: V::By
     vector.swizzle_dyn(bytes)
 }
 
-/// Asks for the cache lines that start `ahead` bytes past each one of `samples`. They need not exist.
+/// Transposes a square with a vector on each side.
 #[inline(always)]
-pub(super) fn prefetch<T>(samples: &[T], ahead: usize) {
-    for line in (0..size_of_val(samples)).step_by(crate::memory::CACHE_LINE) {
+pub(super) fn transpose<S: Simd, F: Real>(
+    simd: S,
+    from: &[F],
+    from_stride: usize,
+    to: &mut [F],
+    to_stride: usize,
+) {
+    let lanes = Vector::<F, S>::LEN;
+    let mut square = [Vector::<F, S>::splat(simd, F::default()); MOST_LANES];
+    let square = &mut square[..lanes];
+    // Strides that are known to be short, and slices that end with the square, spare each row a bounds check.
+    let [from_stride, to_stride] = [from_stride as u32 as usize, to_stride as u32 as usize];
+    let (from, to) = (&from[..(lanes - 1) * from_stride + lanes], &mut to[..(lanes - 1) * to_stride + lanes]);
+    for (row, vector) in square.iter_mut().enumerate() {
+        *vector = Vector::<F, S>::from_slice(simd, &from[row * from_stride..row * from_stride + lanes]);
+    }
+    transpose_vectors(simd, square);
+    for (row, vector) in square.iter().enumerate() {
+        vector.store_slice(&mut to[row * to_stride..row * to_stride + lanes]);
+    }
+}
+
+#[inline(always)]
+fn transpose_vectors<S: Simd, V: SimdFloat<S>>(simd: S, square: &mut [V]) {
+    #[cfg(target_arch = "x86_64")]
+    if super::x86::transpose(simd, square) {
+        return;
+    }
+    let mut before = [V::from_slice(simd, square[0].as_slice()); MOST_LANES];
+    // Each round rotates the bits of an element's (row, column) address by one place.
+    for _ in 0..V::LEN.ilog2() {
+        before[..V::LEN].copy_from_slice(square);
+        for row in 0..V::LEN / 2 {
+            (square[2 * row], square[2 * row + 1]) = before[row].interleave(before[row + V::LEN / 2]);
+        }
+    }
+}
+
+/// Asks for the cache lines of `len` samples that start `ahead` bytes past `samples`. They need not exist.
+#[inline(always)]
+pub(super) fn prefetch<T>(samples: &[T], ahead: usize, len: usize) {
+    for line in (0..len * size_of::<T>()).step_by(crate::memory::CACHE_LINE) {
         prefetch_line(samples, ahead + line);
     }
 }

@@ -2,109 +2,25 @@
 
 use std::ops::Range;
 
-use super::gathers::{Gather, MOST_BYTES, PatternStore, gathers};
+use super::cuts::{Cut, Lane, Load};
+use super::gathers::{Gather, PatternStore};
 use super::lanes::Real;
 use crate::error::Result;
 use crate::memory::{self, Buffer};
-use crate::plan::{Table, Tap};
-use crate::sample::DType;
+use crate::plan::Table;
 
-/// The groups that make a column for `columns`: as many vectors as one store can pack.
-pub(super) const VECTORS: usize = 4;
-/// Cuts are compared on this many vectors at the start of a row. The rest of it is much the same.
-const VECTORS_TRIED: usize = 32;
+/// Cuts are compared on this many samples at the start of a row. The rest of it is much the same.
+const SAMPLES_TRIED: usize = 256;
 /// Weights scaled by this and rounded fit 16 bits, and leave f32 sums of u8 exact.
 pub(super) const PAIRED_UNIT: f64 = 16384.0;
 
-/// What a lane holds after the permute.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Lane {
-    Real,
-    /// An 8- or 16-bit integer, for f32 sums.
-    Integer(DType),
-    /// The u8 samples of two neighbouring taps. Weights must be whole numbers.
-    Pair,
-}
-
-impl Lane {
-    /// How rows of this type can be permuted into vectors of `F`, if at all.
-    pub(super) fn reading<F: Real>(from: DType) -> Option<Self> {
-        match from.size() {
-            _ if from == F::DTYPE => Some(Self::Real),
-            1 | 2 if F::DTYPE == DType::F32 && !from.is_float() => Some(Self::Integer(from)),
-            _ => None,
-        }
-    }
-
-    /// The bytes of a sample, and the taps that a lane holds.
-    pub(super) fn shape<F: Real>(self) -> (usize, usize) {
-        match self {
-            Self::Real => (size_of::<F>(), 1),
-            Self::Integer(from) => (from.size(), 1),
-            Self::Pair => (1, 2),
-        }
-    }
-
-    /// How many bytes up its lane a sample sits. A signed one goes to the top, which keeps its sign;
-    /// the weights undo that power of two exactly.
-    fn shift(self) -> usize {
-        match self {
-            Self::Integer(from) if from.bounds().0 < 0.0 => size_of::<i32>() - from.size(),
-            _ => 0,
-        }
-    }
-
-    /// A bit for each byte of a vector that holds part of an integer sample.
-    fn kept_bytes(self) -> u64 {
-        /// The first byte of each 32-bit lane.
-        const EACH_LANE: u64 = 0x1111_1111_1111_1111;
-        EACH_LANE
-            * match self {
-                Self::Real => 0b1111,
-                Self::Integer(from) => ((1 << from.size()) - 1) << self.shift(),
-                Self::Pair => 0b0101,
-            }
-    }
-}
-
-/// What a group permutes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Load {
-    One,
-    /// Two vectors in a row, which reach twice as far.
-    Two,
-    /// Half a vector for each half of the outputs.
-    Halves,
-}
-
-impl Load {
-    /// What there is besides `One`, if anything. AVX-512 picks from two vectors in one step. AVX2 moves
-    /// whole lanes anywhere in one step, but bytes only within its halves.
-    #[inline(always)]
-    pub(super) fn special(vector_bytes: usize, lane: Lane) -> Self {
-        match (vector_bytes, lane) {
-            (MOST_BYTES, _) => Self::Two,
-            (32, Lane::Integer(_) | Lane::Pair) => Self::Halves,
-            _ => Self::One,
-        }
-    }
-
-    /// The bytes from each start, and the number of starts.
-    #[inline(always)]
-    pub(super) const fn shape(self, vector_bytes: usize) -> (usize, usize) {
-        match self {
-            Self::One => (vector_bytes, 1),
-            Self::Two => (2 * vector_bytes, 1),
-            Self::Halves => (vector_bytes / 2, 2),
-        }
-    }
-}
-
+/// The outputs that one vector makes. The second of each pair is for `Load::Halves`.
 pub(super) struct Group {
-    /// In bytes. The second is for `Load::Halves`.
+    /// In bytes.
     pub from: [u32; 2],
-    pub to: u32,
+    pub to: [u32; 2],
     pub steps: u32,
+    /// In vectors.
     pub pattern: u32,
 }
 
@@ -115,79 +31,17 @@ pub(super) struct Patterns {
     pub lane: Lane,
     pub load: Load,
     pub step_bytes: usize,
-    /// Whether each load serves two steps.
-    pub shares_loads: bool,
-    /// The steps of every group, where they are so few that the loop over them would cost as much.
+    pub steps_per_load: usize,
+    /// The steps of every group, where they are so few that a loop over them would cost as much.
     pub fixed_steps: Option<usize>,
-    /// For integers, a bit for each byte of a vector that is kept; the others are zeroed.
-    pub kept_bytes: u64,
+    /// Whether some first half is not full, so that halves are stored one by one.
+    pub has_gaps: bool,
     /// How long each input row's slice must be. It is a little more than its samples.
     pub bytes_read: usize,
-    /// Whether the groups make whole columns. The last may step back over the one before it.
-    pub in_columns: bool,
-}
-
-/// One way to cut a row into groups.
-#[derive(Clone, Copy)]
-struct Cut {
-    load: Load,
-    /// The steps that each load serves.
-    steps: usize,
-    /// The samples that its outputs may start at.
-    loaded: usize,
-    /// Roughly the instructions for two steps.
-    cost: usize,
-    size: usize,
-    lane_size: usize,
-    lanes: usize,
-}
-
-impl Cut {
-    /// The cheapest for each group comes first.
-    fn all<F: Real>(lane: Lane, channels: usize, lanes: usize) -> Vec<Self> {
-        let ((size, taps_in_lane), bytes) = (lane.shape::<F>(), lanes * size_of::<F>());
-        let special = Load::special(bytes, lane);
-        let cut = |(load, steps): (Load, usize)| {
-            let loaded = (load.shape(bytes).0 / size).saturating_sub((steps * taps_in_lane - 1) * channels);
-            let cost = Self::cost(load, steps, load == Load::One && special == Load::Halves);
-            Self { load, steps, loaded, cost, size, lane_size: size_of::<F>(), lanes }
-        };
-        let ways = [Load::One, special].into_iter().flat_map(|load| [(load, 2), (load, 1)]);
-        let mut cuts: Vec<_> = ways.map(cut).filter(|cut| cut.loaded > 0).collect();
-        cuts.sort_by_key(|cut| cut.cost);
-        cuts
-    }
-
-    /// Only the order of these estimates matters, and no result depends on them.
-    fn cost(load: Load, steps: usize, bytes_cross_halves: bool) -> usize {
-        /// The permutes and multiplications, which every cut has.
-        const ARITHMETIC: usize = 3;
-        /// A load and its bounds check, for each of two steps.
-        const LOADS: usize = 2 * 2;
-        /// AVX2 has no one instruction for that: it swaps the halves, shuffles both and blends them.
-        const CROSSING: usize = 5;
-        let loads = if load == Load::One { LOADS } else { 2 * LOADS };
-        ARITHMETIC + loads / steps + if bytes_cross_halves { CROSSING } else { 0 }
-    }
-
-    /// Each group, and where its second half starts.
-    fn groups(self, sources: &[u32]) -> impl Iterator<Item = (Gather, usize)> {
-        let lanes = if self.load == Load::Halves { self.lanes / 2 } else { self.lanes };
-        let mut parts = gathers(sources, self.size, self.lane_size, lanes, self.loaded);
-        std::iter::from_fn(move || {
-            let mut gather = parts.next()?;
-            let mut second = gather.base;
-            if lanes < self.lanes
-                && gather.outputs.len() == lanes
-                && let Some(half) = parts.next()
-            {
-                let len = lanes * self.lane_size;
-                gather.bytes[len..2 * len].copy_from_slice(&half.bytes[..len]);
-                (gather.outputs.end, second) = (half.outputs.end, half.base);
-            }
-            Some((gather, second))
-        })
-    }
+    /// The same for an output row.
+    pub samples_written: usize,
+    /// The lanes of the vectors that it is for, and the bytes of each.
+    pub shape: (usize, usize),
 }
 
 /// The part of a table that one strip of a row uses.
@@ -214,163 +68,174 @@ impl Stretch<'_> {
         }
         Ok(sources)
     }
-
-    /// The first input pixel and the taps of an output sample.
-    #[inline(always)]
-    fn taps(&self, sample: u32) -> (usize, &[Tap]) {
-        let output = self.outputs.start + (sample / self.channels as u32) as usize;
-        (self.first_input(output), self.table.row(output))
-    }
 }
 
-/// How a row is cut into groups.
-struct Layout {
-    cut: Cut,
-    fixed_steps: Option<usize>,
-    /// For the output samples before `whole`, and then for those from `last` on.
-    sources: Vec<u32>,
-    whole: usize,
-    last: usize,
+/// The weights of a stretch as lanes hold them: for each output pixel, one for each step.
+struct Weights<F> {
+    all: Vec<F>,
+    ends: Vec<usize>,
 }
 
-impl Layout {
-    /// Whole columns of `steps` steps, if some cut fills every lane. The last steps back to end with the row.
-    fn in_columns(cuts: &[Cut], sources: &[u32], steps: usize, lanes: usize) -> Option<Self> {
-        let column = VECTORS * lanes;
-        let last = sources.len().checked_sub(column)?;
-        let whole = (sources.len() - 1) / column * column;
-        let sources = [&sources[..whole], &sources[last..]].concat();
-        let fills = |cut: &&Cut| {
-            cut.steps == steps.min(2) && cut.groups(&sources).all(|(gather, _)| gather.outputs.len() == lanes)
-        };
-        Some(Self { cut: *cuts.iter().find(fills)?, fixed_steps: Some(steps), sources, whole, last })
-    }
-
-    /// The cheapest cut, where an output has at most `steps` steps.
-    fn cheapest(cuts: &[Cut], sources: Vec<u32>, steps: usize, lanes: usize) -> Self {
-        let len = sources.len();
-        let cost = |cut: &&Cut| cut.groups(&sources[..len.min(VECTORS_TRIED * lanes)]).count() * cut.cost;
-        let cut = *cuts.iter().min_by_key(cost).expect("a vector holds a pixel");
-        let fixed_steps = (1..=cut.steps).contains(&steps).then_some(steps);
-        Self { cut, fixed_steps, sources, whole: len, last: len }
-    }
-}
-
-/// Adds the weights of one output sample to lane `place` of a pattern, which grows to hold them.
-#[inline(always)]
-fn add_weights<F: Real>(
-    pattern: &mut Vec<F>,
-    (lane, gain): (Lane, f64),
-    [place, lanes]: [usize; 2],
-    (first, taps): (usize, &[Tap]),
-) -> Result<()> {
-    let step = |tap: &Tap| (tap.index as usize - first) >> usize::from(lane == Lane::Pair);
-    // The permute bytes come before the first step's weights.
-    let len = taps.last().map_or(0, |tap| (2 + step(tap)) * lanes);
-    if len > pattern.len() {
-        memory::reserve(pattern, len - pattern.len())?;
-        pattern.resize(len, F::default());
-    }
-    for tap in taps {
-        let at = (1 + step(tap)) * lanes + place;
-        if lane == Lane::Pair {
-            bytemuck::cast_slice_mut(pattern)[2 * at + (tap.index as usize - first) % 2] = tap.weight as i16;
-        } else {
-            pattern[at] = F::nearest(tap.weight * gain);
+impl<F: Real> Weights<F> {
+    fn new(stretch: &Stretch, lane: Lane) -> Result<Self> {
+        let (mut all, mut ends) = (Vec::new(), memory::with_capacity(stretch.outputs.len() + 1)?);
+        let gain = 1.0 / f64::from(1 << (8 * lane.shift()));
+        ends.push(0);
+        for output in stretch.outputs.clone() {
+            let (first, taps, start) = (stretch.first_input(output), stretch.table.row(output), all.len());
+            let steps = taps.last().map_or(0, |tap| ((tap.index as usize - first) >> (lane.taps() - 1)) + 1);
+            memory::reserve(&mut all, steps)?;
+            all.resize(start + steps, no_weight(lane));
+            for tap in taps {
+                let place = tap.index as usize - first;
+                match lane {
+                    Lane::Pair => bytemuck::cast_slice_mut(&mut all[start..])[place] = tap.weight as i16,
+                    _ => all[start + place] = F::nearest(tap.weight * gain),
+                }
+            }
+            ends.push(all.len());
         }
+        Ok(Self { all, ends })
     }
-    Ok(())
+
+    #[inline(always)]
+    fn of(&self, pixel: usize) -> &[F] {
+        &self.all[self.ends[pixel]..self.ends[pixel + 1]]
+    }
+}
+
+/// What pads a pattern. Adding −0 changes no sum, not even a −0.
+fn no_weight<F: Real>(lane: Lane) -> F {
+    if lane == Lane::Pair { F::default() } else { F::nearest(-0.0) }
+}
+
+/// Makes the pattern of one group after another.
+struct Weaver<'a, F> {
+    lane: Lane,
+    lanes: usize,
+    channels: usize,
+    least_steps: usize,
+    sources: &'a [u32],
+    weights: Weights<F>,
+    /// The permute bytes of a lane whose sample starts the window.
+    first_bytes: u64,
+    /// The next output sample.
+    pixel: usize,
+    channel: usize,
+    pattern: Vec<F>,
+}
+
+impl<F: Real> Weaver<'_, F> {
+    /// The pattern of the next group, which has these parts.
+    fn pattern(&mut self, parts: &[Gather], part_lanes: usize) -> Result<&[F]> {
+        self.pattern.clear();
+        self.make_room(self.least_steps)?;
+        for (nth, part) in parts.iter().enumerate() {
+            for (place, &source) in (nth * part_lanes..).zip(&self.sources[part.outputs.clone()]) {
+                self.add_lane(place, source as usize - part.base)?;
+            }
+        }
+        Ok(&self.pattern)
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, steps: usize) -> Result<()> {
+        let (len, old) = ((1 + steps) * self.lanes, self.pattern.len());
+        if len > old {
+            memory::reserve(&mut self.pattern, len - old)?;
+            self.pattern.resize(len, no_weight(self.lane));
+        }
+        Ok(())
+    }
+
+    /// Gives lane `place` to the next output sample, whose first input is `offset` samples into the window.
+    #[inline(always)]
+    fn add_lane(&mut self, place: usize, offset: usize) -> Result<()> {
+        const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+        self.make_room(self.weights.of(self.pixel).len())?;
+        let bytes = self.first_bytes + (offset * self.lane.sample_bytes::<F>()) as u64 * EACH_BYTE;
+        self.pattern[place] = bytemuck::pod_read_unaligned(&bytes.to_le_bytes()[..size_of::<F>()]);
+        for (step, &weight) in self.weights.of(self.pixel).iter().enumerate() {
+            self.pattern[(1 + step) * self.lanes + place] = weight;
+        }
+        self.channel += 1;
+        if self.channel == self.channels {
+            (self.pixel, self.channel) = (self.pixel + 1, 0);
+        }
+        Ok(())
+    }
+}
+
+/// A sample is repeated to fill its lane. The upper half of a pair takes the same channel of the next pixel.
+fn first_bytes<F: Real>(lane: Lane, channels: usize) -> u64 {
+    let byte =
+        |nth: usize| if lane == Lane::Pair && nth == 2 { channels } else { nth % lane.sample_bytes::<F>() };
+    u64::from_le_bytes(std::array::from_fn(|nth| byte(nth) as u8))
 }
 
 impl Patterns {
-    /// With `column_taps`, it lays out columns if it can.
-    pub(super) fn new<F: Real>(
-        stretch: &Stretch,
-        lanes: usize,
-        lane: Lane,
-        column_taps: Option<usize>,
-    ) -> Result<Self> {
-        let (size, taps_in_lane) = lane.shape::<F>();
-        let (cuts, sources) = (Cut::all::<F>(lane, stretch.channels, lanes), stretch.sources()?);
-        let columns =
-            column_taps.and_then(|taps| Layout::in_columns(&cuts, &sources, taps / taps_in_lane, lanes));
-        let in_columns = columns.is_some();
-        let steps = stretch.table.span().div_ceil(taps_in_lane);
-        let layout = columns.unwrap_or_else(|| Layout::cheapest(&cuts, sources, steps, lanes));
-        let (groups, patterns) = make_groups::<F>(stretch, &layout, lane)?;
+    pub(super) fn new<F: Real>(stretch: &Stretch, lanes: usize, lane: Lane) -> Result<Self> {
+        let (channels, sources) = (stretch.channels, &stretch.sources()?);
+        let steps = stretch.table.span().div_ceil(lane.taps());
+        let cycles = |cut: Cut| {
+            cut.gathers(&sources[..sources.len().min(SAMPLES_TRIED)]).count() as f64 * cut.cycles(steps)
+        };
+        let cuts = Cut::all::<F>(lane, channels, lanes).map(|cut| (cut, cycles(cut)));
+        let (cut, _) = cuts.min_by(|a, b| a.1.total_cmp(&b.1)).expect("a vector holds a pixel");
+        let fixed_steps = matches!(steps, 1 | 2 | 4).then_some(steps);
+        let weaver = Weaver::<F> {
+            lane,
+            lanes,
+            channels,
+            least_steps: fixed_steps.unwrap_or(0),
+            sources,
+            weights: Weights::new(stretch, lane)?,
+            first_bytes: first_bytes::<F>(lane, channels),
+            pixel: 0,
+            channel: 0,
+            pattern: Vec::new(),
+        };
+        let (groups, patterns) = make_groups(weaver, cut)?;
 
-        let step_bytes = taps_in_lane * stretch.channels * size;
-        let load_bytes = layout.cut.load.shape(lanes * size_of::<F>()).0;
+        let step_bytes = lane.taps() * channels * lane.sample_bytes::<F>();
         let last_load = |group: &Group| {
             group.from[0].max(group.from[1]) as usize + (group.steps as usize).saturating_sub(1) * step_bytes
         };
+        let window_bytes = cut.load.window_bytes(lanes * size_of::<F>());
         Ok(Self {
-            bytes_read: groups.iter().map(last_load).max().unwrap_or(0) + load_bytes,
+            bytes_read: groups.iter().map(last_load).max().unwrap_or(0) + window_bytes,
+            samples_written: sources.len() + lanes,
+            shape: (lanes, size_of::<F>()),
+            has_gaps: groups.iter().any(|group| (group.to[1] - group.to[0]) as usize != cut.lanes),
             groups,
             patterns,
             lane,
-            load: layout.cut.load,
-            shares_loads: layout.cut.steps == 2,
-            fixed_steps: layout.fixed_steps,
+            load: cut.load,
+            steps_per_load: cut.steps_per_load,
+            fixed_steps,
             step_bytes,
-            kept_bytes: lane.kept_bytes(),
-            in_columns,
         })
     }
 }
 
 /// The groups of a row, and their patterns.
-fn make_groups<F: Real>(stretch: &Stretch, layout: &Layout, lane: Lane) -> Result<(Vec<Group>, Buffer)> {
-    let Cut { size, lanes, .. } = layout.cut;
-    let gain = 1.0 / f64::from(1 << (8 * lane.shift()));
-    let (mut groups, mut store, mut pattern) = (Vec::new(), PatternStore::default(), Vec::<F>::new());
-    for (mut gather, second) in layout.cut.groups(&layout.sources) {
-        if lane == Lane::Pair {
-            // The upper half of each lane takes the same channel of the next pixel.
-            gather.bytes.iter_mut().skip(2).step_by(4).for_each(|byte| *byte += stretch.channels as u8);
-        }
-        pattern.clear();
-        pattern.resize((1 + layout.fixed_steps.unwrap_or(0)) * lanes, F::default());
-        bytemuck::cast_slice_mut(&mut pattern[..lanes])
-            .copy_from_slice(&gather.bytes[..lanes * size_of::<F>()]);
-        let back = if gather.outputs.start < layout.whole { 0 } else { layout.whole - layout.last };
-        let to = (gather.outputs.start - back) as u32;
-        for place in 0..gather.outputs.len() {
-            add_weights(&mut pattern, (lane, gain), [place, lanes], stretch.taps(to + place as u32))?;
-        }
+fn make_groups<F: Real>(mut weaver: Weaver<F>, cut: Cut) -> Result<(Vec<Group>, Buffer)> {
+    let (lanes, sample_bytes) = (weaver.lanes, weaver.lane.sample_bytes::<F>());
+    let (mut groups, mut store) = (Vec::new(), PatternStore::default());
+    let mut gathers = cut.gathers(weaver.sources);
+    while let Some(first) = gathers.next() {
+        let second = if cut.load == Load::Halves { gathers.next() } else { None };
+        let end = first.outputs.start + cut.lanes;
+        let second = second.unwrap_or(Gather { outputs: end..end, base: first.base });
+        let parts = [first, second];
+        let pattern = weaver.pattern(&parts[..if parts[1].outputs.is_empty() { 1 } else { 2 }], cut.lanes)?;
         let group = Group {
-            from: [gather.base, second].map(|from| (from * size) as u32),
-            to,
+            from: parts.each_ref().map(|part| (part.base * sample_bytes) as u32),
+            to: parts.each_ref().map(|part| part.outputs.start as u32),
             steps: (pattern.len() / lanes - 1) as u32,
-            pattern: (store.add(bytemuck::cast_slice(&pattern))? / size_of::<F>()) as u32,
+            pattern: (store.add(bytemuck::cast_slice(pattern))? / (lanes * size_of::<F>())) as u32,
         };
         memory::push(&mut groups, group)?;
     }
     Ok((groups, store.finish()?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn signed_samples_go_to_the_top_of_their_lanes() {
-        let lanes = [DType::U8, DType::I8, DType::U16, DType::I16].map(Lane::Integer);
-        assert_eq!(lanes.map(|lane| lane.kept_bytes() & 0b1111), [0b0001, 0b1000, 0b0011, 0b1100]);
-    }
-
-    #[test]
-    fn the_last_column_steps_back_to_end_with_the_row() {
-        let (cuts, doubled): (_, Vec<u32>) =
-            (Cut::all::<f32>(Lane::Real, 1, 8), (0..70).map(|x| x / 2).collect());
-        let layout = Layout::in_columns(&cuts, &doubled, 2, 8).unwrap();
-        assert_eq!((layout.whole, layout.last, layout.sources.len()), (64, 38, 96));
-        assert!(Layout::in_columns(&cuts, &doubled[..31], 2, 8).is_none());
-    }
-
-    #[test]
-    fn a_shrink_that_leaves_lanes_empty_makes_no_columns() {
-        let quartered: Vec<u32> = (0..70).map(|x| 4 * x).collect();
-        assert!(Layout::in_columns(&Cut::all::<f32>(Lane::Real, 1, 8), &quartered, 2, 8).is_none());
-    }
 }

@@ -1,23 +1,34 @@
 //! Resizes the last axis by permuting: one load holds an input for each lane of a vector of outputs.
 //!
-//! The permute moves bytes, so it widens short integers as well. Such rows are read straight from
-//! the input, and a load of them spans enough to shrink by up to 4 with every lane in use.
-//! Where the weights allow it, two taps of u8 share a lane and one integer multiply.
+//! The permute moves bytes, so it widens short integers as well, and such rows are read straight from
+//! the input. Where the weights allow it, two taps of u8 share a lane and one integer multiply.
+//!
+//! Bounds checks would be a fifth of the loop. So rows are checked once, against what all groups reach.
+
+#![allow(unsafe_code)]
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x16};
 
-use super::lanes::{Real, Vector, permute, prefetch_line, recast};
-use super::patterns::{Lane, Load, Patterns};
+use super::cuts::{Lane, Load};
+use super::lanes::{Real, Vector, prefetch_line, recast};
+use super::patterns::{Group, Patterns};
 
 /// Rows that share each load of weights.
 pub(super) const ROWS: usize = 4;
 
+/// The rows that go through the kernel together.
+pub(super) struct Quartet<'a> {
+    pub rows: [&'a [u8]; ROWS],
+    /// Rows to ask for meanwhile, where the input is not in cache.
+    pub next: Option<[&'a [u8]; ROWS]>,
+}
+
 /// One step of a group. `lane` and `load` must be constants, so that the compiler makes a loop for each.
 #[derive(Clone, Copy)]
-pub(super) struct Stepper<S: Simd> {
-    pub simd: S,
-    pub lane: Lane,
-    pub load: Load,
+struct Stepper<S: Simd> {
+    simd: S,
+    lane: Lane,
+    load: Load,
     kept: S::mask8s,
 }
 
@@ -25,21 +36,18 @@ pub(super) struct Stepper<S: Simd> {
 type Loaded<S> = [<S as Simd>::u8s; 2];
 
 impl<S: Simd> Stepper<S> {
-    /// With `is_special`, for `Load::special`.
+    /// # Safety
+    ///
+    /// `row` has a window at each of `from`.
     #[inline(always)]
-    pub(super) fn new(simd: S, lane: Lane, is_special: bool, patterns: &Patterns) -> Self {
-        let load = if is_special { Load::special(S::u8s::LEN, lane) } else { Load::One };
-        Self { simd, lane, load, kept: S::mask8s::from_bitmask(simd, patterns.kept_bytes) }
-    }
-
-    #[inline(always)]
-    pub(super) fn load(self, row: &[u8], from: [usize; 2]) -> Loaded<S> {
-        let (simd, len) = (self.simd, self.load.shape(S::u8s::LEN).0);
-        let first = &row[from[0]..from[0] + len];
+    unsafe fn load(self, row: &[u8], from: [usize; 2]) -> Loaded<S> {
+        let (simd, len) = (self.simd, self.load.window_bytes(S::u8s::LEN));
+        // SAFETY: the caller says so.
+        let [first, second] =
+            unsafe { [row.get_unchecked(from[0]..from[0] + len), row.get_unchecked(from[1]..from[1] + len)] };
         if self.load == Load::Halves {
-            let both =
-                u8x16::from_slice(simd, first).combine(u8x16::from_slice(simd, &row[from[1]..from[1] + len]));
-            return [recast(simd, both); 2];
+            return [recast(simd, u8x16::from_slice(simd, first).combine(u8x16::from_slice(simd, second)));
+                2];
         }
         [
             S::u8s::from_slice(simd, &first[..S::u8s::LEN]),
@@ -49,7 +57,7 @@ impl<S: Simd> Stepper<S> {
 
     /// Adds one weighted permute of a window to `sum`, whose lanes are i32 for `Lane::Pair`.
     #[inline(always)]
-    pub(super) fn add<F: Real>(
+    fn add<F: Real>(
         self,
         [first, second]: Loaded<S>,
         bytes: S::u8s,
@@ -57,36 +65,34 @@ impl<S: Simd> Stepper<S> {
         sum: Vector<F, S>,
     ) -> Vector<F, S> {
         let simd = self.simd;
-        let moved = match (self.load, self.lane) {
-            (Load::Two, _) => first.concat_swizzle_dyn(second, bytes),
-            (Load::Halves, _) => first.swizzle_dyn_within_blocks(bytes),
-            (Load::One, Lane::Real) => {
-                recast(simd, permute::<S, Vector<F, S>>(simd, recast(simd, first), recast(simd, bytes)))
-            }
-            (Load::One, _) => first.swizzle_dyn(bytes),
+        // A zero weight only pads the pattern, and must not spread a NaN.
+        let dropped: S::u8s = match self.lane {
+            Lane::Real => recast(simd, weights.simd_eq(F::default()).to_vector()),
+            _ => recast(simd, (!self.kept).to_vector()),
         };
-        let whole = self.kept.select(moved, S::u8s::splat(simd, 0));
+        let samples = match self.load {
+            // Only AVX2 has halves, and its shuffle gives 0 for an index with the top bit set.
+            Load::Halves => first.swizzle_dyn_within_blocks(bytes | dropped),
+            Load::One => first.swizzle_dyn(bytes) & !dropped,
+            Load::Two => first.concat_swizzle_dyn(second, bytes) & !dropped,
+        };
         match self.lane {
             Lane::Pair => {
                 let products =
-                    S::i16s::from_bytes(whole).pairwise_dot_product(recast::<S, _, S::i16s>(simd, weights));
+                    S::i16s::from_bytes(samples).pairwise_dot_product(recast::<S, _, S::i16s>(simd, weights));
                 recast(simd, recast::<S, _, S::i32s>(simd, sum) + products)
             }
             Lane::Integer(_) => {
-                recast::<S, _, Vector<F, S>>(simd, S::i32s::from_bytes(whole).to_float::<S::f32s>())
+                recast::<S, _, Vector<F, S>>(simd, S::i32s::from_bytes(samples).to_float::<S::f32s>())
                     .mul_add(weights, sum)
             }
-            Lane::Real => {
-                let samples: Vector<F, S> = recast(simd, moved);
-                // A zero weight only pads the pattern, and must not spread a NaN.
-                weights.simd_ne(F::default()).select(samples.mul_add(weights, sum), sum)
-            }
+            Lane::Real => recast::<S, _, Vector<F, S>>(simd, samples).mul_add(weights, sum),
         }
     }
 
     /// What `add` has summed.
     #[inline(always)]
-    pub(super) fn total<F: Real>(self, sum: Vector<F, S>) -> Vector<F, S> {
+    fn total<F: Real>(self, sum: Vector<F, S>) -> Vector<F, S> {
         match self.lane {
             Lane::Pair => recast(self.simd, recast::<S, _, S::i32s>(self.simd, sum).to_float::<S::f32s>()),
             _ => sum,
@@ -94,118 +100,139 @@ impl<S: Simd> Stepper<S> {
     }
 }
 
+/// How the steps of a group are looped over. These too must be constants.
+#[derive(Clone, Copy)]
+struct Steps {
+    per_load: usize,
+    fixed: Option<usize>,
+}
+
 impl Patterns {
-    #[inline(always)]
-    pub(super) fn is_special<S: Simd>(&self, _: S, lane: Lane) -> bool {
-        Load::special(S::u8s::LEN, lane) != Load::One && self.load != Load::One
-    }
-
-    /// Each row of `to` has room for a vector past its samples. Unless `ahead` is 0, the input
-    /// that many bytes on is asked for meanwhile.
-    pub(super) fn run<F: Real>(
-        &self,
-        level: Level,
-        from: &[&[u8]],
-        ahead: usize,
-        to: &mut [F],
-        stride: usize,
-    ) {
+    /// Makes `ROWS` rows of `to`, `stride` apart. Each has room for a vector past its samples.
+    pub(super) fn run<F: Real>(&self, level: Level, from: &Quartet, to: &mut [F], stride: usize) {
         match self.lane {
-            Lane::Pair if size_of::<F>() == 4 => {
-                dispatch!(level, simd => self.run_with(simd, Lane::Pair, from, ahead, to, stride))
+            Lane::Pair if const { size_of::<F>() == 4 } => {
+                dispatch!(level, simd => self.run_with(simd, Lane::Pair, from, to, stride))
             }
-            Lane::Integer(of) if size_of::<F>() == 4 => {
-                dispatch!(level, simd => self.run_with(simd, Lane::Integer(of), from, ahead, to, stride))
+            Lane::Integer(of) if const { size_of::<F>() == 4 } => {
+                dispatch!(level, simd => self.run_with(simd, Lane::Integer(of), from, to, stride))
             }
-            _ => dispatch!(level, simd => self.run_with(simd, Lane::Real, from, ahead, to, stride)),
+            _ => dispatch!(level, simd => self.run_with(simd, Lane::Real, from, to, stride)),
         }
     }
 
     #[inline(always)]
-    fn run_with<S: Simd, F: Real>(
+    fn run_with<S: Simd, F: Real>(&self, simd: S, lane: Lane, from: &Quartet, to: &mut [F], stride: usize) {
+        let kept = S::mask8s::from_bitmask(simd, lane.kept_bytes());
+        match *Load::all(S::u8s::LEN) {
+            [_, load] if load == self.load => {
+                self.run_steps(Stepper { simd, lane, load, kept }, from, to, stride)
+            }
+            [load, ..] => self.run_steps(Stepper { simd, lane, load, kept }, from, to, stride),
+            [] => {}
+        }
+    }
+
+    #[inline(always)]
+    fn run_steps<S: Simd, F: Real>(&self, stepper: Stepper<S>, from: &Quartet, to: &mut [F], stride: usize) {
+        macro_rules! run {
+            ($per_load:expr, $fixed:expr) => {
+                self.run_rows(stepper, Steps { per_load: $per_load, fixed: $fixed }, from, to, stride)
+            };
+        }
+        match (self.steps_per_load, self.fixed_steps) {
+            (_, Some(1)) if stepper.lane == Lane::Pair => run!(1, Some(1)),
+            (1, Some(2)) if stepper.lane != Lane::Pair => run!(1, Some(2)),
+            (1, Some(4)) if stepper.lane == Lane::Real => run!(1, Some(4)),
+            (1, _) => run!(1, None),
+            (_, Some(2)) => run!(2, Some(2)),
+            (_, Some(4)) => run!(2, Some(4)),
+            _ => run!(2, None),
+        }
+    }
+
+    #[inline(always)]
+    fn run_rows<S: Simd, F: Real>(
         &self,
-        simd: S,
-        lane: Lane,
-        from: &[&[u8]],
-        ahead: usize,
+        stepper: Stepper<S>,
+        steps: Steps,
+        from: &Quartet,
         to: &mut [F],
         stride: usize,
     ) {
-        match self.is_special(simd, lane) {
-            true => self.run_batch(Stepper::new(simd, lane, true, self), from, ahead, to, stride),
-            false => self.run_batch(Stepper::new(simd, lane, false, self), from, ahead, to, stride),
-        }
-    }
-
-    #[inline(always)]
-    fn run_batch<S: Simd, F: Real>(
-        &self,
-        stepper: Stepper<S>,
-        from: &[&[u8]],
-        ahead: usize,
-        mut to: &mut [F],
-        stride: usize,
-    ) {
-        let mut next = || to.split_off_mut(..stride).expect("a batch has room for its rows");
-        let (fours, rest) = from.as_chunks::<ROWS>();
-        for &from in fours {
-            let to = [next(), next(), next(), next()];
-            match self.fixed_steps {
-                Some(1) => self.run_rows(stepper, Some(1), from, ahead, to),
-                Some(_) => self.run_rows(stepper, Some(2), from, ahead, to),
-                None => self.run_rows(stepper, None, from, ahead, to),
-            }
-        }
-        for from in rest {
-            self.run_rows(stepper, None, [from], 0, [next()]);
-        }
-    }
-
-    #[inline(always)]
-    fn run_rows<S: Simd, F: Real, const N: usize>(
-        &self,
-        stepper: Stepper<S>,
-        fixed_steps: Option<usize>,
-        from: [&[u8]; N],
-        ahead: usize,
-        to: [&mut [F]; N],
-    ) {
-        let (simd, lanes) = (stepper.simd, Vector::<F, S>::LEN);
-        let (step_bytes, patterns) = (self.step_bytes, bytemuck::cast_slice::<_, F>(&self.patterns));
-        let fewest_shared = if fixed_steps.is_some() || self.shares_loads { 2 * lanes } else { usize::MAX };
-        // Equal lengths let one bounds check serve all rows.
-        let (len, stride) = (self.bytes_read, to[0].len());
-        let (from, mut to) = (from.map(|row| &row[..len]), to.map(|row| &mut row[..stride]));
+        let lanes = Vector::<F, S>::LEN;
+        assert!(self.shape == (lanes, size_of::<F>()) && stride >= self.samples_written);
+        let (patterns, has_gaps) = (bytemuck::cast_slice::<_, F>(&self.patterns), self.has_gaps);
+        let (len, [a, b, c, d]) = (self.bytes_read, from.rows);
+        let rows = [&a[..len], &b[..len], &c[..len], &d[..len]];
+        let (a, rest) = to.split_at_mut(stride);
+        let (b, rest) = rest.split_at_mut(stride);
+        let (c, rest) = rest.split_at_mut(stride);
+        let mut to = [a, b, c, &mut rest[..stride]];
+        let (next, step_bytes) = (from.next, self.step_bytes as u8);
         for group in &self.groups {
-            let mut at = [group.from[0] as usize, group.from[1] as usize];
-            if ahead != 0 {
-                from.iter().for_each(|row| prefetch_line(row, ahead + at[0]));
+            if let Some(next) = next {
+                next.iter().for_each(|row| prefetch_line(row, group.from[0] as usize));
             }
-            let (steps, place) = (fixed_steps.unwrap_or(group.steps as usize), group.to as usize);
-            let (bytes, mut weights) =
-                patterns[group.pattern as usize..][..(steps + 1) * lanes].split_at(lanes);
-            let bytes = recast::<S, _, S::u8s>(simd, Vector::<F, S>::from_slice(simd, bytes));
-            let mut sums = [Vector::<F, S>::splat(simd, F::default()); N];
-            while weights.len() >= fewest_shared.max(2 * lanes) {
-                let (first, second) =
-                    (F::load::<S, F>(simd, weights), F::load::<S, F>(simd, &weights[lanes..]));
-                for (sum, row) in sums.iter_mut().zip(from) {
-                    let window = stepper.load(row, at);
-                    *sum = stepper.add::<F>(window, bytes, first, *sum);
-                    *sum = stepper.add::<F>(window, bytes + step_bytes as u8, second, *sum);
+            let (first, second, half) = (group.to[0] as usize, group.to[1] as usize, lanes / 2);
+            // SAFETY: the group is one of those that the lengths above were taken from.
+            unsafe {
+                let sums = sum_group(stepper, steps, group, patterns, step_bytes, rows);
+                for (sum, row) in sums.iter().zip(&mut to) {
+                    sum.store_slice(row.get_unchecked_mut(first..first + lanes));
                 }
-                (at, weights) = ([at[0] + 2 * step_bytes, at[1] + 2 * step_bytes], &weights[2 * lanes..]);
-            }
-            for weights in weights.chunks_exact(lanes) {
-                for (sum, row) in sums.iter_mut().zip(from) {
-                    *sum =
-                        stepper.add::<F>(stepper.load(row, at), bytes, F::load::<S, F>(simd, weights), *sum);
+                if stepper.load == Load::Halves && has_gaps {
+                    for (sum, row) in sums.iter().zip(&mut to) {
+                        row.get_unchecked_mut(second..second + half).copy_from_slice(&sum.as_slice()[half..]);
+                    }
                 }
-                at = [at[0] + step_bytes, at[1] + step_bytes];
-            }
-            for (sum, row) in sums.into_iter().zip(&mut to) {
-                stepper.total::<F>(sum).store_slice(&mut row[place..place + lanes]);
             }
         }
     }
+}
+
+/// # Safety
+///
+/// `patterns` and `step_bytes` are the group's, and `rows` are as long as it reads.
+#[inline(always)]
+unsafe fn sum_group<S: Simd, F: Real>(
+    stepper: Stepper<S>,
+    steps: Steps,
+    group: &Group,
+    patterns: &[F],
+    step_bytes: u8,
+    rows: [&[u8]; ROWS],
+) -> [Vector<F, S>; ROWS] {
+    let (simd, lanes) = (stepper.simd, Vector::<F, S>::LEN);
+    let (start, count) = (group.pattern as usize * lanes, steps.fixed.unwrap_or(group.steps as usize));
+    // SAFETY: the caller says so, here and for the loads.
+    let (bytes, weights) =
+        unsafe { patterns.get_unchecked(start..start + (count + 1) * lanes) }.split_at(lanes);
+    let bytes = recast::<S, _, S::u8s>(simd, Vector::<F, S>::from_slice(simd, bytes));
+    let mut sums = [Vector::<F, S>::splat(simd, F::default()); ROWS];
+    let mut from = [group.from[0] as usize, group.from[1] as usize];
+    macro_rules! load_and_add {
+        ($weights:expr, $steps:expr) => {
+            for (sum, row) in sums.iter_mut().zip(rows) {
+                let window = unsafe { stepper.load(row, from) };
+                for step in 0..$steps {
+                    let weights = Vector::<F, S>::from_slice(simd, &$weights[step * lanes..][..lanes]);
+                    *sum = stepper.add::<F>(window, bytes + step as u8 * step_bytes, weights, *sum);
+                }
+            }
+        };
+    }
+    let loads = weights.chunks_exact(steps.per_load * lanes);
+    let (odd, advance) = (loads.remainder(), steps.per_load * usize::from(step_bytes));
+    for weights in loads {
+        load_and_add!(weights, steps.per_load);
+        from = [from[0] + advance, from[1] + advance];
+    }
+    if steps.per_load > 1 && odd.len() == lanes {
+        load_and_add!(odd, 1);
+    }
+    for sum in &mut sums {
+        *sum = stepper.total::<F>(*sum);
+    }
+    sums
 }

@@ -22,6 +22,8 @@ pub(crate) struct Resampler {
     pub input_row_bytes: usize,
     pub output_rows: usize,
     pub output_row_bytes: usize,
+    /// How long all of it takes one core, to within a factor of 3 or so.
+    pub rough_nanoseconds: usize,
 }
 
 impl Resampler {
@@ -58,6 +60,7 @@ impl Resampler {
         let nothing = Operator::identity([1; 3], Method::Pick);
         Ok(Self {
             device: operator.device,
+            rough_nanoseconds: rough_nanoseconds(operator, samples),
             input_rows: samples.planes * input[0] * input[1],
             input_row_bytes: input[2] * treatment.input_pixel_bytes(samples),
             output_rows: samples.planes * output[0] * output[1],
@@ -108,6 +111,18 @@ impl Resampler {
     ) -> Result<()> {
         self.kernel.run(input, rows, output, scratch)
     }
+}
+
+fn rough_nanoseconds(operator: &Operator, samples: Samples) -> usize {
+    const ADDITIONS_PER_NANOSECOND: f64 = 40.0;
+    const BYTES_PER_NANOSECOND: f64 = 64.0;
+    let count = |lengths: [usize; 3]| {
+        lengths.iter().chain([&samples.planes, &samples.channels]).map(|&n| n as f64).product::<f64>()
+    };
+    let (inputs, outputs) = (count(operator.lengths().0), count(operator.lengths().1));
+    let additions = if operator.method == Method::Pick { 0.0 } else { outputs * operator.additions() as f64 };
+    let bytes = inputs * samples.from.size() as f64 + outputs * samples.to.size() as f64;
+    (additions / ADDITIONS_PER_NANOSECOND + bytes / BYTES_PER_NANOSECOND) as usize
 }
 
 fn kernel(

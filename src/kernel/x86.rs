@@ -27,6 +27,39 @@ kernel!(
     }
 );
 
+/// AVX2 interleaves within its halves. Exchanging those once, at the start, saves doing so in each round.
+#[inline(always)]
+pub(super) fn transpose<S: Simd, V: SimdFloat<S>>(simd: S, square: &mut [V]) -> bool {
+    let (Level::Avx2(avx2), 8) = (simd.level(), V::LEN) else { return false };
+    let mut rows = [native(square[0]); 8];
+    for (row, vector) in rows.iter_mut().zip(&*square) {
+        *row = native(*vector);
+    }
+    for (vector, row) in square.iter_mut().zip(&transpose_words(avx2, rows)) {
+        *vector = V::from_bytes(V::ByteVector::from_slice(simd, bytemuck::bytes_of(row)));
+    }
+    true
+}
+
+kernel!(
+    #[inline(always)]
+    fn transpose_words(_avx2: Avx2, rows: [__m256; 8]) -> [__m256; 8] {
+        let mut square = rows;
+        for row in 0..4 {
+            square[row] = _mm256_permute2f128_ps::<0x20>(rows[row], rows[row + 4]);
+            square[row + 4] = _mm256_permute2f128_ps::<0x31>(rows[row], rows[row + 4]);
+        }
+        for _ in 0..2 {
+            let before = square;
+            for (pair, row) in [0, 1, 4, 5].into_iter().enumerate() {
+                square[2 * pair] = _mm256_unpacklo_ps(before[row], before[row + 2]);
+                square[2 * pair + 1] = _mm256_unpackhi_ps(before[row], before[row + 2]);
+            }
+        }
+        square
+    }
+);
+
 /// One instruction rounds, others clamp to unsigned types too, and a single permute undoes the
 /// order in which they pack. That is half of the portable count.
 #[inline(always)]

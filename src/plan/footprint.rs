@@ -14,7 +14,7 @@ const SAMPLE_BYTES: f64 = 8.0;
 /// Pixels of more channels fill a vector by themselves, and so share their weights.
 const MOST_PERMUTED_CHANNELS: f64 = 15.0;
 /// A strip of a row has about this many samples, but may need this many output pixels.
-const STRIP_SAMPLES: f64 = 8192.0;
+const STRIP_SAMPLES: f64 = 12288.0;
 const LEAST_STRIP_PIXELS: f64 = 64.0;
 /// A batch of up to 16 rows, and its transposed copy.
 const BATCH_ROWS: f64 = 32.0;

@@ -95,6 +95,44 @@ impl Table {
         })
     }
 
+    /// The inputs that some output weighs, and the same table over them alone. None if that is all or none.
+    pub(crate) fn without_unused_inputs(&self) -> Result<Option<(Vec<u32>, Self)>> {
+        if self.used_inputs() == self.inputs || self.taps.is_empty() {
+            return Ok(None);
+        }
+        let mut used = memory::with_capacity(self.inputs.min(self.taps.len()))?;
+        for tap in &self.taps {
+            // Nearly always, an input that is new is the highest so far.
+            if used.last().is_none_or(|&last| last < tap.index) {
+                used.push(tap.index);
+            } else if let Err(place) = used.binary_search(&tap.index) {
+                used.insert(place, tap.index);
+            }
+        }
+        let renumbered =
+            |tap: &Tap| Tap { index: used.partition_point(|&input| input < tap.index) as u32, ..*tap };
+        let table = Self::build(
+            used.len(),
+            self.outputs(),
+            self.taps.len().div_ceil(self.outputs()),
+            |output, taps| taps.extend(self.row(output).iter().map(renumbered)),
+        )?;
+        Ok(Some((used, table)))
+    }
+
+    /// About how many inputs have a weight: those from an output's first to its last are taken to.
+    pub(crate) fn used_inputs(&self) -> usize {
+        let mut counted = 0;
+        let fresh =
+            |&[start, end]: &[u32; 2]| (end - start.max(std::mem::replace(&mut counted, end))) as usize;
+        self.reach.iter().map(fresh).sum()
+    }
+
+    /// Whether each output is a copy of one input.
+    pub(crate) fn only_copies(&self) -> bool {
+        (0..self.outputs()).all(|output| matches!(self.row(output), [Tap { weight: 1.0, .. }]))
+    }
+
     /// Two tables that make this one: partial sums of at most `most` taps, and then their totals.
     #[cfg(feature = "gpu")]
     pub(crate) fn factored(&self, most: usize) -> Result<[Self; 2]> {
@@ -243,6 +281,14 @@ mod tests {
         let unchanged = table(&[[1.0, 0.0], [0.0, 1.0]]);
         assert_eq!(rows_read([&unchanged, &doubling()], 4..5), 2..3);
         assert_eq!(rows_read([&doubling(), &doubling()], 4..5), 0..4);
+    }
+
+    #[test]
+    fn unused_inputs_are_dropped_and_the_others_renumbered() {
+        let skipping = table(&[[0.0, 0.5, 0.5, 0.0, 0.0], [0.0, 0.0, 0.0, 0.0, 1.0]]);
+        let (used, dense) = skipping.without_unused_inputs().unwrap().unwrap();
+        assert_eq!((used, dense.taps), (vec![1, 2, 4], table(&[[0.5, 0.5, 0.0], [0.0, 0.0, 1.0]]).taps));
+        assert!(doubling().without_unused_inputs().unwrap().is_none());
     }
 
     #[test]

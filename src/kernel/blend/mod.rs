@@ -9,18 +9,14 @@ use fearless_simd::Level;
 
 use super::across::{Across, Batch, MOST_ROWS};
 use super::blocks::Blocks;
-use super::columns::Columns;
 use super::interface::{Kernel, Samples, Scratch};
 use super::lanes::Real;
-use super::permute;
+use super::permute::ROWS;
 use super::rows::{Destination, Room, Rows};
-use super::sum::{MOST_TERMS, PREFETCH_BYTES, Pass, SumRows, sum_rows};
+use super::sum::{MOST_TERMS, Pass, SumRows, sum_rows};
 use super::treat::Treatment;
 use crate::error::Result;
 use crate::plan::Table;
-
-/// An output band up to this size is a buffer that is reused, and so in cache.
-const REUSED_BYTES: usize = 1 << 20;
 
 /// Some columns of the output, in pixels, and the columns that they read.
 struct Strip<F> {
@@ -44,8 +40,8 @@ pub(super) struct Blend<F> {
     last_unit: Blocks<F>,
     strips: Vec<Strip<F>>,
     route: Route,
-    /// Takes over from `Route::WidthFirst` in the strips that are laid out for it.
-    columns: Option<Columns<F>>,
+    /// Where `Route::WidthFirst` skips rows that no output weighs: the others, and the height's table over them.
+    sparse_height: Option<(Vec<u32>, Table)>,
     widen: SumRows<F>,
     narrow: SumRows<F>,
     /// Channels between `Treatment::prepare` and `Treatment::finish`.
@@ -55,7 +51,7 @@ pub(super) struct Blend<F> {
     wide_stride: usize,
     done_stride: usize,
     transposes: bool,
-    /// Whether a permuting kernel takes rows straight from the input.
+    /// Whether the width pass takes rows straight from the input.
     reads_input: bool,
     /// Whether the data is too large to be in cache.
     cold_input: bool,
@@ -152,7 +148,26 @@ impl<F: Real> Blend<F> {
         }
     }
 
-    /// Loads a batch of rows and resizes their width.
+    /// The height's table over the rows that enter the ring.
+    fn ring_table(&self) -> &Table {
+        self.sparse_height.as_ref().map_or(&self.height, |(_, table)| table)
+    }
+
+    /// The rows of the data that `rows` of `ring_table` stand for.
+    fn sources(&self, rows: Range<usize>) -> ArrayVec<usize, { MOST_ROWS + ROWS }> {
+        let Some((used, _)) = &self.sparse_height else { return rows.collect() };
+        let (mut base, mut nth) = (rows.start / used.len() * self.height.inputs(), rows.start % used.len());
+        let next = |_| {
+            if nth == used.len() {
+                (base, nth) = (base + self.height.inputs(), 0);
+            }
+            nth += 1;
+            base + used[nth - 1] as usize
+        };
+        rows.map(next).collect()
+    }
+
+    /// Loads the first batch of `rows` and resizes its width.
     fn load_across(
         &self,
         input: &Rows,
@@ -162,17 +177,34 @@ impl<F: Real> Blend<F> {
         to: &mut [F],
     ) {
         let Staging { wide, tiles, spare } = staging;
-        let Some(across) = &strip.across else { return self.load(input, strip, rows, to, spare) };
-        let Some(patterns) = across.patterns().filter(|_| self.reads_input) else {
-            self.load(input, strip, rows.clone(), wide, spare);
-            return across.run(self.level, self.batch_of(wide, to, rows.len()), tiles);
+        let Some(across) = &strip.across else {
+            return self.load(input, strip, rows.start..rows.end.min(rows.start + self.batch), to, spare);
         };
-        let len = patterns.bytes_read;
+        let count = rows.len().min(self.batch);
+        let sources = self.sources(rows.start..rows.end.min(rows.start + count + ROWS));
+        if !self.reads_input {
+            let mut done = 0;
+            for run in sources[..count].chunk_by(|row, next| row + 1 == *next) {
+                self.load(
+                    input,
+                    strip,
+                    run[0]..run[0] + run.len(),
+                    &mut wide[done * self.wide_stride..],
+                    spare,
+                );
+                done += run.len();
+            }
+            return across.run(self.level, self.batch_of(wide, to, count), tiles);
+        }
+        let (mut from, mut next) = (ArrayVec::<_, MOST_ROWS>::new(), ArrayVec::<_, MOST_ROWS>::new());
         let mut copies = bytemuck::cast_slice_mut(wide).chunks_exact_mut(self.wide_stride * size_of::<F>());
-        let from: ArrayVec<_, MOST_ROWS> =
-            rows.map(|row| input.row_of_at_least(row, len, &mut copies)).collect();
-        let ahead = if input.cold { (permute::ROWS * input.stride).max(PREFETCH_BYTES) } else { 0 };
-        patterns.run(self.level, &from, ahead, to, self.done_stride);
+        from.extend(
+            sources[..count].iter().map(|&row| input.row_of_at_least(row, across.bytes_read(), &mut copies)),
+        );
+        if input.cold {
+            next.extend(sources.iter().skip(ROWS).map(|&row| input.row(row)));
+        }
+        across.run_rows(self.level, &from, &next, to, self.done_stride);
     }
 
     /// Finishes a batch of filtered rows and rounds them into the output.
@@ -192,20 +224,15 @@ impl<F: Real> Blend<F> {
     }
 
     fn width_first(&self, input: &Rows, strip: &Strip<F>, work: &mut Work<F>, mut to: Destination) {
-        let (needed, mut pending) = (self.height.repeated_reach(to.rows.clone()), to.rows.clone());
+        let table = self.ring_table();
+        let (needed, mut pending) = (table.repeated_reach(to.rows.clone()), to.rows.clone());
         let mut loaded = needed.start;
         while !pending.is_empty() {
-            let batch = loaded..(loaded + self.batch).min(needed.end);
-            let slot = (loaded - needed.start) & (self.ring_slots - 1);
-            loaded = batch.end;
-            self.load_across(
-                input,
-                strip,
-                batch,
-                &mut work.staging,
-                &mut work.ring[slot * self.done_stride..],
-            );
-            let served = pending.start..self.height.first_unserved(pending.clone(), loaded);
+            let slots =
+                &mut work.ring[((loaded - needed.start) & (self.ring_slots - 1)) * self.done_stride..];
+            self.load_across(input, strip, loaded..needed.end, &mut work.staging, slots);
+            loaded = needed.end.min(loaded + self.batch);
+            let served = pending.start..table.first_unserved(pending.clone(), loaded);
             let ready = self.height_blocks.finished(served, pending.end);
             pending.start = ready.end;
             let ring = bytemuck::cast_slice(work.ring);
@@ -232,7 +259,7 @@ impl<F: Real> Blend<F> {
         output: &'b mut [u8],
     ) -> (Rows<'a>, Destination<'b>) {
         let channels = self.treatment.output_channels(self.samples.channels);
-        let (stride, cold) = (output.len() / rows.len(), self.cold_output && output.len() > REUSED_BYTES);
+        let stride = output.len() / rows.len();
         let bytes = &mut output[strip.outputs.start * channels * self.samples.to.size()..];
         let to = Destination {
             bytes,
@@ -240,7 +267,7 @@ impl<F: Real> Blend<F> {
             rows,
             len: strip.outputs.len() * channels,
             room: if self.strips.len() == 1 { Room::NextRow } else { Room::Exact },
-            cold,
+            cold: self.cold_output,
         };
         let pixel_bytes = self.treatment.input_pixel_bytes(self.samples);
         (input.skipping(strip.inputs.start * pixel_bytes, self.cold_input), to)
@@ -251,7 +278,7 @@ impl<F: Real> Blend<F> {
         let mut loaded = 0;
         for rows in self.height_blocks.runs(to.rows.clone(), self.batch) {
             if self.route == Route::WidthOnly {
-                self.load_across(input, strip, rows.clone(), &mut work.staging, work.done);
+                self.load_across(input, strip, rows.start..to.rows.end, &mut work.staging, work.done);
                 self.store(work.done, self.done_stride, strip, to.part(rows));
                 continue;
             } else if self.route == Route::HeightFirst {
@@ -320,12 +347,8 @@ impl<F: Real> Kernel for Blend<F> {
         let mut work = self.work(scratch)?;
         for strip in &self.strips {
             let (input, to) = self.strip_of(strip, input, rows.clone(), output);
-            let patterns = strip.across.as_ref().and_then(Across::patterns);
-            match (self.columns.as_ref().zip(patterns.filter(|patterns| patterns.in_columns)), self.route) {
-                (Some((columns, patterns)), _) => {
-                    columns.run(self.level, patterns, &input, to, bytemuck::cast_slice_mut(work.staging.wide))
-                }
-                (_, Route::WidthFirst) => self.width_first(&input, strip, &mut work, to),
+            match self.route {
+                Route::WidthFirst => self.width_first(&input, strip, &mut work, to),
                 _ => self.width_last(&input, strip, &mut work, to),
             }
         }

@@ -10,24 +10,25 @@ use super::{Blend, Route, Strip};
 use crate::error::Result;
 use crate::kernel::across::{Across, MOST_ROWS, Strategy};
 use crate::kernel::blocks::{Blocks, MOST_OUTPUTS, outputs_in_registers};
-use crate::kernel::columns::Columns;
-use crate::kernel::gathers::MOST_BYTES;
+use crate::kernel::cuts::{HALVED_BYTES, Lane};
 use crate::kernel::interface::Samples;
 use crate::kernel::lanes::{MOST_LANES, Real, vector_bytes};
-use crate::kernel::patterns::{Lane, PAIRED_UNIT, Stretch, VECTORS};
+use crate::kernel::patterns::{PAIRED_UNIT, Stretch};
 use crate::kernel::permute;
-use crate::kernel::sum::{MOST_TERMS, sum_rows};
+use crate::kernel::sum::{MOST_TERMS, MOST_TERMS_IN_REGISTERS, VECTORS, sum_rows};
 use crate::kernel::treat::Treatment;
 use crate::memory;
 use crate::plan::{Axis, Table};
 use crate::sample::{DType, with_type};
 
 /// Wider rows are cut into strips of about this many samples, which pass through the cache together.
-const STRIP_SAMPLES: usize = 8192;
+const STRIP_SAMPLES: usize = 12288;
 /// Short rows go in batches of about this many samples, which spreads the cost of each call.
 const BATCH_SAMPLES: usize = 4096;
-/// Data larger than this is taken not to be in cache.
-const CACHED_BYTES: usize = 16 << 20;
+/// An input larger than this is taken to be in no cache. The hardware foresees enough for a smaller one.
+const CACHED_INPUT_BYTES: usize = 16 << 20;
+/// Stores wait even for a third-level cache, so an output is asked for early from this size on.
+const CACHED_OUTPUT_BYTES: usize = 2 << 20;
 /// Each rounded weight can move a u8 result by 1/128. With this many, it stays within a half.
 const MOST_PAIRED_TAPS: usize = 48;
 /// Times `PAIRED_UNIT`, a weight of 2 would overflow 16 bits. The margin is for rounding.
@@ -72,7 +73,6 @@ impl Order {
 /// The width pass, laid out for one CPU.
 struct WidthPass<F> {
     strips: Vec<Strip<F>>,
-    columns: Option<Columns<F>>,
     transposes: bool,
     reads_input: bool,
     wide_stride: usize,
@@ -95,25 +95,30 @@ impl<F: Real> WidthPass<F> {
             samples.planes * depth.outputs() * if width_first { height.inputs() } else { height.outputs() };
         let strategy = (!width.is_identity())
             .then(|| Strategy::choose::<F>(width, channels, lanes, rows, order.direct).0);
-        let permutes = matches!(strategy, Some(Strategy::Permute(_)));
-        let (transposes, reads_input) =
-            (strategy == Some(Strategy::Transpose), permutes && order.direct.is_some());
-        let columns = match order.direct.filter(|_| reads_input && width_first && !treatment.finishes()) {
-            Some(lane) => Columns::new(level, [height, width], lane, samples, order.gain())?,
-            None => None,
+        let (permutes, transposes) =
+            (matches!(strategy, Some(Strategy::Permute(_))), strategy == Some(Strategy::Transpose));
+        let reads_input = match strategy {
+            Some(Strategy::Permute(_)) => order.direct.is_some(),
+            Some(Strategy::Runs) => order.direct == Some(Lane::Real),
+            _ => false,
         };
-        let column_taps = columns.as_ref().map(|columns| columns.taps);
-        let staged = width.outputs().max(if reads_input { 0 } else { width.inputs() });
+        // A transposed batch is in scratch memory twice.
+        let staged =
+            width.outputs().max(if reads_input { 0 } else { width.inputs() }) * (1 + usize::from(transposes));
         let strips =
             cut_strips(width, strip_pixels(width.outputs(), staged, channels), channels, |stretch| {
-                strategy.map(|strategy| Across::new(strategy, stretch, lanes, column_taps)).transpose()
+                strategy.map(|strategy| Across::new(strategy, stretch, lanes)).transpose()
             })?;
         let widest = |pixels: fn(&Strip<F>) -> usize| strips.iter().map(pixels).max().unwrap_or(0);
-        let overread = if permutes { column_taps.unwrap_or(width.span()) } else { 0 };
+        let overread = if permutes { width.span() + 1 } else { 0 };
         let wide_stride = row_stride((widest(|strip| strip.inputs.len()) + overread) * channels);
         let done_stride = row_stride(widest(|strip| strip.outputs.len()) * channels);
-        let batch = if transposes { lanes } else { batch_rows(wide_stride.max(done_stride)) };
-        Ok(Self { strips, columns, transposes, reads_input, wide_stride, done_stride, batch })
+        let batch = if transposes {
+            lanes
+        } else {
+            batch_rows(done_stride.max(if reads_input { 0 } else { wide_stride }))
+        };
+        Ok(Self { strips, transposes, reads_input, wide_stride, done_stride, batch })
     }
 }
 
@@ -129,15 +134,21 @@ impl<F: Real> Blend<F> {
             // For every strategy, so that they all give the same result.
             tables[2].make_whole(PAIRED_UNIT);
         }
-        let WidthPass { strips, columns, transposes, reads_input, wide_stride, done_stride, batch } =
+        let WidthPass { strips, transposes, reads_input, wide_stride, done_stride, batch } =
             WidthPass::new(level, &tables, order, samples, &treatment)?;
         let (route, unit) = (order.route, Axis::identity(1).table(false)?);
-        let blocked = route == Route::HeightFirst || blocks_suit_a_ring(&tables[1]);
+        let sparse_height =
+            if route == Route::WidthFirst { tables[1].without_unused_inputs()? } else { None };
+        let height = sparse_height.as_ref().map_or(&tables[1], |(_, table)| table);
+        let blocked = height.span() > MOST_TERMS_IN_REGISTERS
+            && (route == Route::HeightFirst || blocks_suit_a_ring(height));
         let block = if blocked { outputs_in_registers(vector_bytes(level)) } else { 1 };
-        let height_blocks = Blocks::new(&tables[1], block, order.gain())?;
+        let height_blocks = Blocks::new(height, block, order.gain())?;
         let ring_rows = height_blocks.span + if route == Route::WidthFirst { batch } else { 0 };
-        let cold_input = is_cold(tables.each_ref().map(Table::inputs), samples, samples.from);
-        let cold_output = is_cold(tables.each_ref().map(Table::outputs), samples, samples.to);
+        let cold_input =
+            bytes(tables.each_ref().map(Table::inputs), samples, samples.from) > CACHED_INPUT_BYTES;
+        let cold_output =
+            bytes(tables.each_ref().map(Table::outputs), samples, samples.to) > CACHED_OUTPUT_BYTES;
         let [depth, height, _] = tables;
         Ok(Self {
             level,
@@ -151,7 +162,7 @@ impl<F: Real> Blend<F> {
             depth,
             height,
             strips,
-            columns,
+            sparse_height,
             route,
             widen: with_type!(samples.from, In => sum_rows::<F, In, F>),
             narrow: with_type!(samples.to, Out => sum_rows::<F, F, Out>),
@@ -167,8 +178,8 @@ impl<F: Real> Blend<F> {
     }
 }
 
-fn is_cold(lengths: [usize; 3], samples: Samples, dtype: DType) -> bool {
-    samples.planes * lengths.iter().product::<usize>() * samples.channels * dtype.size() > CACHED_BYTES
+fn bytes(lengths: [usize; 3], samples: Samples, dtype: DType) -> usize {
+    samples.planes * lengths.iter().product::<usize>() * samples.channels * dtype.size()
 }
 
 /// Room for `samples` and two more vectors. An odd number of cache lines keeps the rows of a batch out
@@ -184,7 +195,7 @@ fn batch_rows(stride: usize) -> usize {
 
 /// The output pixels of a strip, in a row whose widest scratch copy has `staged` pixels.
 fn strip_pixels(outputs: usize, staged: usize, channels: usize) -> usize {
-    // Whole columns of vectors where pixels are small; enough pixels to outweigh the overlap.
+    // Whole stores where pixels are small; enough pixels to outweigh the overlap.
     let multiple = (VECTORS * MOST_LANES / channels).next_power_of_two().max(MOST_LANES);
     outputs.div_ceil((staged * channels).div_ceil(STRIP_SAMPLES)).next_multiple_of(multiple)
 }
@@ -210,16 +221,25 @@ fn cut_strips<F: Real>(
     Ok(strips)
 }
 
-/// Compares rough counts of cycles for one channel on the widest vectors, whatever the real ones.
+/// Compares rough counts of cycles. They are for AVX2 and a mix of grey and colour, whatever the real
+/// CPU and channels are.
 fn width_first_is_cheaper<F: Real>(height: &Table, width: &Table, direct: Option<Lane>) -> bool {
+    /// The cycles to add a weighted vector, and to do so with one that has to be widened.
+    const ADD: f64 = 0.7;
+    const WIDEN_AND_ADD: f64 = 1.0;
+    let lanes = HALVED_BYTES / size_of::<F>();
     let [rows_in, rows_out, row_taps] =
-        [height.inputs(), height.outputs(), height.tap_count()].map(|n| n as f64);
-    let [wide, done] = [width.inputs(), width.outputs()].map(|n| n as f64);
-    let across = |direct| Strategy::choose::<F>(width, 1, MOST_BYTES / size_of::<F>(), usize::MAX, direct).1;
-    // Going down first, integers are widened at each load, and floats make one more trip through the cache.
-    let (load, trip) = if direct.is_some_and(|lane| lane != Lane::Real) { (1.5, 0.0) } else { (1.0, 2.0) };
-    rows_in * across(direct) + row_taps * done
-        < load * row_taps * wide + rows_out * (trip * wide + across(None) + done)
+        [height.used_inputs(), height.outputs(), height.tap_count()].map(|n| n as f64);
+    let [wide, done] =
+        [width.reach(0..width.outputs()).len(), width.outputs()].map(|n| n as f64 / lanes as f64);
+    let across = |direct| {
+        let each =
+            |channels| Strategy::choose::<F>(width, channels, lanes, usize::MAX, direct).1 / channels as f64;
+        (each(1) + each(3)) / 2.0
+    };
+    let add = if direct.is_some_and(|lane| lane != Lane::Real) { WIDEN_AND_ADD } else { ADD };
+    rows_in * across(direct) + ADD * row_taps * done
+        < add * row_taps * wide + rows_out * (wide + across(None) + done)
 }
 
 #[cfg(test)]
@@ -254,8 +274,8 @@ mod tests {
     }
 
     #[test]
-    fn a_wide_row_is_cut_into_even_strips_of_whole_columns() {
+    fn a_wide_row_is_cut_into_even_strips_of_whole_stores() {
         assert_eq!(strip_pixels(1000, 1000, 1), 1024);
-        assert_eq!(strip_pixels(6000, 6000, 3), 2016);
+        assert_eq!(strip_pixels(6000, 6000, 3), 3008);
     }
 }
