@@ -235,7 +235,7 @@ pub(super) struct ResizeArgs {
     /// The output's sample type [default: the input's]
     #[arg(long, ignore_case = true, value_parser = word::<DType>(), help_heading = "Values", hide_short_help = true)]
     pub dtype: Option<DType>,
-    /// Map LO,HI (or auto: the input's own range) onto an integer type's whole range
+    /// Map LO,HI (or auto: the input's own range) onto an integer type's whole range, or a float's 0 to 1
     #[arg(long, value_name = "LO,HI", allow_hyphen_values = true, value_parser = value(parse::range), help_heading = "Values", hide_short_help = true)]
     pub range: Option<Range>,
     /// Bound the result, against overshoot

@@ -138,6 +138,7 @@ impl Record {
         match *remark {
             Remark::Turned(orientation) => self.note("orientation", orientation, text),
             Remark::Reduced(factor) => self.note("jpeg_reduction", factor, text),
+            Remark::DroppedGainMap => self.note("gain_map", "dropped", text),
             Remark::Filled { count, .. } => self.note("filled", count, text),
             Remark::Device(name) => self.note("device", name, text),
             Remark::LostLabels(ref labels) if labels.is_empty() => self.set("lost_labels", json!([])),

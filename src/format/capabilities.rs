@@ -29,6 +29,8 @@ pub(crate) struct Capabilities {
     pub palettes: Palettes,
     /// Whether it holds samples of 1, 2 and 4 bits.
     pub packed_bits: bool,
+    /// Whether it holds PNG's colour chunks, which can say more than a profile.
+    pub colour_chunks: bool,
     /// Whether it holds a slope and an intercept.
     pub scaling: bool,
     /// Whether every file loses detail, so that none is a label map.
@@ -51,6 +53,7 @@ impl Capabilities {
         alpha: true,
         palettes: Palettes::IndicesAlone,
         packed_bits: false,
+        colour_chunks: false,
         scaling: false,
         always_lossy: false,
         reduces: false,
@@ -80,14 +83,15 @@ impl Capabilities {
     /// Refuses an image of the right kind that the format called `name` cannot hold.
     pub(super) fn check(&self, name: &str, info: &Info) -> Result<()> {
         let ([depth, height, width], channels) = (info.lengths(), info.channels());
-        let is_plain_colour =
-            !info.colour.bands && channels <= 4 && channels.is_multiple_of(2) == info.colour.has_alpha;
+        let loses_chunks = self.kind == Kind::Picture && !self.colour_chunks;
         if self.for_viewing && info.planes() * depth != 1 {
             refuse!("{name} holds one picture, and the result is {}", info.labelled_shape(); "write .tif, .npy or .nii.gz");
-        } else if self.for_viewing && !is_plain_colour {
+        } else if self.for_viewing && !info.has_plain_colour() {
             refuse!("{name} cannot hold these {channels} channels"; "write .tif or .npy");
         } else if info.colour.has_alpha && !self.alpha {
             refuse!("{name} cannot hold alpha"; "write .png or .npy");
+        } else if let Some(what) = info.colour.chunks.beyond_profiles().filter(|_| loses_chunks) {
+            refuse!("its cICP chunk states {what}, which {name} would show wrongly"; "write .png, or convert it to sRGB in an editor first");
         } else if !self.holds(info.dtype) && self.for_viewing {
             refuse!("{name} cannot hold {} samples", info.dtype;
                 "add `dtype=u8` (with `range=LO,HI` or `range=auto` if the values need scaling), or write .tif or .npy");

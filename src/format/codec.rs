@@ -22,6 +22,13 @@ pub(super) struct About {
     pub holds: Capabilities,
 }
 
+impl About {
+    fn unwritable(&self) -> anyhow::Error {
+        let instead = if self.holds.for_viewing { ".png" } else { ".nii.gz" };
+        problem!(Settings: "upsamp reads {}, and does not write it", self.name; "write {instead}")
+    }
+}
+
 pub(super) trait Codec: Sync {
     fn about(&self) -> &About;
 
@@ -43,7 +50,7 @@ pub(super) trait Codec: Sync {
 
     /// `info` is of the format's kind and has passed the checks. `sinks` are those of `files`.
     fn write(&self, _: &Info, _: Encoding, _: &mut [Sink], _: &mut dyn Pump) -> Result<()> {
-        Err(Format::unwritable(self.about().name))
+        Err(self.about().unwritable())
     }
 
     /// The affines of a file that it has opened, where a header has several.
@@ -84,6 +91,8 @@ pub(crate) struct Source {
     pub held_whole: bool,
     /// Whether the samples are deflated or coded in some other way.
     pub compressed: bool,
+    /// Whether that coding has lost detail.
+    pub lossy: bool,
     /// The EXIF orientation that has been applied.
     pub turned: Option<u8>,
 }
@@ -94,7 +103,8 @@ impl Source {
     }
 
     pub(crate) fn of(format: Format, info: Info, data: Data) -> Self {
-        Self { info, data, format, version: None, held_whole: false, compressed: true, turned: None }
+        let lossy = format.holds().always_lossy;
+        Self { info, data, format, version: None, held_whole: false, compressed: true, lossy, turned: None }
     }
 
     /// Moves the samples. Their description is the caller's to change.
@@ -127,9 +137,11 @@ pub(crate) struct Encoding {
     pub compression: Option<u8>,
     /// Whether the input was, which decides for a format that can go either way.
     pub was_compressed: bool,
+    /// Whether a format that can go either way is to lose detail, though no `quality` is given.
+    pub lossy: bool,
 }
 
-/// A file format that upsamp reads. It writes all but DICOM.
+/// A file format that upsamp reads. It writes all but DICOM, GIF, BMP and PNM.
 #[derive(Clone, Copy)]
 pub struct Format(pub(super) &'static dyn Codec);
 
@@ -153,13 +165,9 @@ impl Format {
         self.0.is_read_only()
     }
 
-    fn unwritable(name: &str) -> anyhow::Error {
-        problem!(Settings: "upsamp reads {name}, and does not write it"; "write .nii.gz")
-    }
-
     /// Refuses a format that is only read.
     pub(crate) fn check_written(self) -> Result<()> {
-        if self.is_read_only() { Err(Self::unwritable(self.name())) } else { Ok(()) }
+        if self.is_read_only() { Err(self.0.about().unwritable()) } else { Ok(()) }
     }
 
     pub(crate) fn holds(self) -> &'static Capabilities {

@@ -1,18 +1,52 @@
-//! EXIF and XMP that stay true after a resize.
+//! What EXIF says of a picture, and EXIF that stays true after a resize.
+
+use memchr::memmem;
 
 use super::ifd::{Directory, DirectoryReader, Entry, serialise, tag};
-use crate::image::{Info, Resolution, Space, Unit};
+use crate::image::{ColourSpace, Info, Resolution, Space, Unit};
 
 /// JPEG, and some WebP writers, put this before the TIFF structure.
 pub(super) const PREFIX: &[u8] = b"Exif\0\0";
 
-/// Keeps an EXIF block, and takes the orientation from it.
+/// The ways to two tags, through the directories that hold them. The second names the rules of DCF that a
+/// camera followed.
+const COLOUR_SPACE: [u16; 2] = [tag::EXIF, tag::COLOUR_SPACE];
+const RULES: [u16; 3] = [tag::EXIF, tag::INTEROPERABILITY, tag::INTEROPERABILITY_INDEX];
+const SRGB: f64 = 1.0;
+/// It is not in the standard, but some cameras write it.
+const ADOBE_RGB: f64 = 2.0;
+const SRGB_RULES: &[u8] = b"R98";
+const ADOBE_RGB_RULES: &[u8] = b"R03";
+
+/// Keeps an EXIF block, and takes the orientation from it, and the colour space if nothing else has told.
 pub(super) fn set(info: &mut Info, exif: &[u8]) {
     let exif = exif.strip_prefix(PREFIX).unwrap_or(exif);
     let orientation =
         image::metadata::Orientation::from_exif_chunk(exif).map(|orientation| orientation.to_exif());
     info.orientation = orientation.filter(|&orientation| orientation != 1);
     info.metadata.exif = Some(exif.to_vec());
+    if info.colour.profile.is_none() && info.colour.chunks.0.is_empty() {
+        info.colour.profile = first_directory(exif).as_ref().and_then(named_profile);
+    }
+}
+
+/// A camera that is set to Adobe RGB embeds no profile, and only says so in its tags.
+pub(super) fn named_profile(tags: &Directory) -> Option<Vec<u8>> {
+    names_adobe_rgb(tags)
+        .then(|| ColourSpace::adobe_rgb().profile(false, "Compatible with Adobe RGB (1998)"))?
+}
+
+fn names_adobe_rgb(tags: &Directory) -> bool {
+    let follows_its_rules =
+        nested(tags, &RULES).is_some_and(|rules| rules.value.starts_with(ADOBE_RGB_RULES));
+    // An editor that converts to sRGB may leave the rules as they were.
+    let space = nested(tags, &COLOUR_SPACE).and_then(Entry::number);
+    space.is_some_and(|space| space == ADOBE_RGB || space != SRGB && follows_its_rules)
+}
+
+fn nested<'a>(tags: &'a Directory, way: &[u16]) -> Option<&'a Entry> {
+    let child = |parent: &'a Entry, &tag: &u16| parent.children.iter().find(|child| child.tag == tag);
+    way[1..].iter().try_fold(tags.get(way[0])?, child)
 }
 
 pub(super) fn first_directory(exif: &[u8]) -> Option<Directory> {
@@ -41,8 +75,9 @@ pub(super) fn to_write(info: &Info) -> Option<Vec<u8>> {
     kept.or_else(|| info.orientation.map(orientation_alone))
 }
 
-/// Edits in place, because maker notes point into the block. The thumbnail is erased.
-fn refreshed(exif: &[u8], info: &Info) -> Option<Vec<u8>> {
+/// Edits in place, because maker notes point into the block. Thumbnails are erased.
+pub(super) fn refreshed(exif: &[u8], info: &Info) -> Option<Vec<u8>> {
+    let exif = exif.strip_prefix(PREFIX).unwrap_or(exif);
     let reader = DirectoryReader::of_bytes(exif).ok()?;
     let first = reader.directory(reader.first).ok()?;
     let mut fresh = exif.to_vec();
@@ -62,33 +97,74 @@ fn refreshed(exif: &[u8], info: &Info) -> Option<Vec<u8>> {
             fresh[entry.at..][..bytes.len()].copy_from_slice(&bytes);
         }
     }
-    fresh.get_mut(first.next_at..first.next_at + 4)?.fill(0);
-    if let Some(thumbnail) = (first.next != 0).then(|| reader.directory(first.next).ok()).flatten() {
-        erase_pixels(&mut fresh, &thumbnail);
+    if info.colour.profile.is_none() && names_adobe_rgb(&first) {
+        name_srgb(&mut fresh, &reader, &first)?;
     }
+    fresh.get_mut(first.next_at..first.next_at + 4)?.fill(0);
+    erase_thumbnails(&mut fresh, &reader, first.next);
+    erase_previews(&mut fresh);
     Some(fresh)
 }
 
-fn erase_pixels(exif: &mut [u8], thumbnail: &Directory) {
-    for (start, len) in [(tag::THUMBNAIL, tag::THUMBNAIL_BYTES), (tag::STRIP_OFFSETS, tag::STRIP_BYTES)] {
-        if let (Some(start), Some(len)) = (thumbnail.number(start), thumbnail.number(len)) {
-            let [start, end] = [start, start + len].map(|at| (at as usize).min(exif.len()));
-            exif[start..end.max(start)].fill(0);
+/// For a picture that was converted.
+fn name_srgb(exif: &mut [u8], reader: &DirectoryReader, first: &Directory) -> Option<()> {
+    let space = nested(first, &COLOUR_SPACE)?;
+    let code = reader.encode_like(space, SRGB)?;
+    exif[space.at..][..code.len()].copy_from_slice(&code);
+    if let Some(rules) = nested(first, &RULES).filter(|rules| rules.value.starts_with(ADOBE_RGB_RULES)) {
+        exif[rules.at..][..SRGB_RULES.len()].copy_from_slice(SRGB_RULES);
+    }
+    Some(())
+}
+
+/// Erases the pixels of the directories from `next` on.
+fn erase_thumbnails(exif: &mut Vec<u8>, reader: &DirectoryReader, mut next: usize) {
+    /// There is one, or seldom two. A damaged chain may have no end.
+    const MOST_THUMBNAILS: usize = 8;
+    let mut places = Vec::new();
+    for _ in 0..MOST_THUMBNAILS {
+        let Some(thumbnail) = (next != 0).then(|| reader.directory(next).ok()).flatten() else { break };
+        for tags in [[tag::THUMBNAIL, tag::THUMBNAIL_BYTES], [tag::STRIP_OFFSETS, tag::STRIP_BYTES]] {
+            let [starts, lens] = tags.map(|tag| thumbnail.get(tag).map(Entry::numbers).unwrap_or_default());
+            places.extend(
+                starts.iter().zip(lens).map(|(start, len)| [*start, start + len].map(|at| at as usize)),
+            );
         }
+        next = thumbnail.next;
+    }
+    places.sort();
+    let mut erased_from = exif.len();
+    for [start, end] in places.into_iter().rev().filter(|[start, end]| 0 < *start && start < end) {
+        if end >= exif.len() {
+            exif.truncate(start);
+        } else if start < erased_from {
+            exif[start..end.min(erased_from)].fill(0);
+        }
+        erased_from = start.min(exif.len());
     }
 }
 
-/// XMP repeats the orientation, as an attribute or as an element.
-pub(super) fn xmp_to_write(info: &Info) -> Option<Vec<u8>> {
-    const KEY: &[u8] = b"tiff:Orientation";
-    let mut xmp = info.metadata.xmp.clone()?;
-    for start in 0..xmp.len() {
-        if xmp[start..].starts_with(KEY)
-            && let Some(digit) =
-                xmp[start + KEY.len()..].iter_mut().take(3).find(|byte| byte.is_ascii_digit())
-        {
-            *digit = b'0' + info.orientation.unwrap_or(1);
-        }
+/// Erases every JPEG inside the block. Maker notes hold previews, each maker's in a way of its own.
+fn erase_previews(exif: &mut [u8]) {
+    let mut from = 0;
+    // Some cameras change the first byte of the marker that starts one.
+    while let Some(found) = memmem::find(&exif[from..], b"\xd8\xff") {
+        let start = from + found + 1;
+        from = start + jpeg_len(&exif[start..]).unwrap_or(0);
+        exif[start..from].fill(0);
     }
-    Some(xmp)
+}
+
+/// The length of the segments and the scans that `bytes` starts with, if it does.
+fn jpeg_len(bytes: &[u8]) -> Option<usize> {
+    const START_OF_SCAN: u8 = 0xda;
+    const END_OF_IMAGE: &[u8] = b"\xff\xd9";
+    let mut at = 0;
+    loop {
+        let &[0xff, marker @ 0xc0..=0xfe, high, low] = bytes.get(at..)?.first_chunk()? else { return None };
+        if marker == START_OF_SCAN {
+            return Some(memmem::find(&bytes[at..], END_OF_IMAGE).map_or(bytes.len(), |len| at + len));
+        }
+        at += 2 + usize::from(u16::from_be_bytes([high, low]));
+    }
 }

@@ -9,6 +9,7 @@ use crate::problem::damaged;
 use crate::sample::DType;
 
 pub(super) mod tag {
+    pub(crate) const INTEROPERABILITY_INDEX: u16 = 1;
     pub(crate) const SUBFILE_TYPE: u16 = 254;
     pub(crate) const WIDTH: u16 = 256;
     pub(crate) const HEIGHT: u16 = 257;
@@ -64,6 +65,7 @@ pub(super) mod tag {
     pub(crate) const GEO_TEXTS: u16 = 34737;
     pub(crate) const GPS: u16 = 34853;
     pub(crate) const MAKER_NOTE: u16 = 37500;
+    pub(crate) const COLOUR_SPACE: u16 = 40961;
     pub(crate) const EXIF_WIDTH: u16 = 40962;
     pub(crate) const EXIF_HEIGHT: u16 = 40963;
     pub(crate) const INTEROPERABILITY: u16 = 40965;

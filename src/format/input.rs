@@ -8,8 +8,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::memory;
-use crate::problem::{damaged, refuse, system};
-use crate::text::{quoted, size_text};
+use crate::problem::{damaged, problem, refuse, system};
+use crate::text::{literal, quoted, size_text};
 
 /// Deflate cannot do better than this.
 pub(super) const DEFLATE_RATIO: usize = 1032;
@@ -154,6 +154,17 @@ pub(super) fn read_error(error: io::Error) -> anyhow::Error {
         _ if error.raw_os_error().is_some() => error.into(),
         io::ErrorKind::UnexpectedEof => damaged("it ends too early"),
         _ => damaged(error),
+    }
+}
+
+/// As `read_error`, for the `image` crate's decoders.
+pub(super) fn image_error(error: image::ImageError) -> anyhow::Error {
+    match error {
+        image::ImageError::IoError(error) => read_error(error),
+        image::ImageError::Unsupported(error) => {
+            problem!("upsamp does not read this variant ({})", literal(&error.to_string()); "convert it to PNG first")
+        }
+        other => damaged(other),
     }
 }
 

@@ -2,12 +2,14 @@
 //! `Info` and its samples as `Data`, and writes an `Info` and the bands of a `Pump`.
 
 mod ahead;
+mod bmp;
 mod capabilities;
 mod codec;
 mod deflate;
 mod dicom;
 mod exif;
 mod folder;
+mod gif;
 mod ifd;
 mod input;
 mod jpeg;
@@ -19,6 +21,7 @@ mod nrrd;
 pub(crate) mod output;
 pub(crate) mod pixels;
 mod png;
+mod pnm;
 mod pump;
 mod registry;
 mod reorder;
@@ -27,6 +30,7 @@ mod stream;
 mod tiff;
 mod voxels;
 mod webp;
+mod xmp;
 
 pub use codec::{Format, StatedAffine};
 

@@ -8,7 +8,7 @@ use super::codec::{Codec, Decoding, Format, Source, without};
 use super::dicom::{self, is_dicom};
 use super::folder::{self, Numbered};
 use super::input::{Input, files_in};
-use super::{jpeg, metaimage, mgh, nifti, npy, nrrd, png, tiff, webp};
+use super::{bmp, gif, jpeg, metaimage, mgh, nifti, npy, nrrd, png, pnm, tiff, webp};
 use crate::image::Kind;
 use crate::problem::refuse;
 use crate::text::{one_of, quoted};
@@ -26,6 +26,9 @@ static CODECS: &[&dyn Codec] = &[
     &tiff::PLAIN,
     &tiff::OME,
     &webp::Webp,
+    &gif::Gif,
+    &bmp::Bmp,
+    &pnm::Pnm,
     &npy::Npy,
     &nrrd::ATTACHED,
     &nrrd::DETACHED,
@@ -36,7 +39,7 @@ static CODECS: &[&dyn Codec] = &[
 ];
 
 /// The extensions of pictures and scans that upsamp does not read. A batch names them as failures.
-const FOREIGN: &str = "heic heif hif avif jxl gif bmp dib ico tga pcx pbm pgm ppm pnm pam pfm qoi exr dds psd psb xcf \
+const FOREIGN: &str = "heic heif hif avif jxl dib ico tga pcx pfm qoi exr dds psd psb xcf \
     jp2 j2k jpf jpx jxr apng dng cr2 cr3 crw nef nrw arw orf rw2 raf pef srw \
     mnc mif gipl brik par vtk \
     czi lif lsm nd2 oib oir ims svs ndpi scn mrxs vsi mrc dm3 dm4 fits fit";
@@ -92,7 +95,11 @@ impl Format {
 
     /// What an image of this format is written as, unless the user chooses.
     pub(crate) fn or_written(self) -> Self {
-        if self.is_read_only() { Self(&nifti::GZIPPED) } else { self }
+        match self.holds().kind {
+            _ if !self.is_read_only() => self,
+            Kind::Picture => Self::png(),
+            _ => Self(&nifti::GZIPPED),
+        }
     }
 
     pub(crate) fn npy() -> Self {

@@ -64,6 +64,43 @@ impl Data {
         }))
     }
 
+    /// As `in_file`, for `count` rows that `convert` takes from their stored length to their own. They may be
+    /// stored `upside_down`.
+    pub(super) fn in_rows(
+        input: &Input,
+        start: usize,
+        count: usize,
+        [stride, row_bytes]: [usize; 2],
+        upside_down: bool,
+        convert: impl Fn(&[u8], &mut [u8]) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        input.require(start.saturating_add(count.saturating_mul(stride)), 1)?;
+        let input = input.clone();
+        Ok(Self::stored(move |mut position, mut to| {
+            while !to.is_empty() {
+                let (first, skipped) = (position / row_bytes, position % row_bytes);
+                let rows = (skipped + to.len()).div_ceil(row_bytes).min(PIECE_BYTES.div_ceil(stride));
+                let lowest = if upside_down { count - first - rows } else { first };
+                let block = Input::bytes(&input, start + lowest * stride, rows * stride)?;
+                for nth in 0..rows {
+                    let stored = &block[stride * if upside_down { rows - 1 - nth } else { nth }..][..stride];
+                    let within = position % row_bytes;
+                    let part;
+                    (part, to) = to.split_at_mut(to.len().min(row_bytes - within));
+                    position += part.len();
+                    if part.len() == row_bytes {
+                        convert(stored, part);
+                    } else {
+                        let mut row = Buffer::zeroed(row_bytes)?;
+                        convert(stored, &mut row);
+                        part.copy_from_slice(&row[within..][..part.len()]);
+                    }
+                }
+            }
+            Ok(())
+        }))
+    }
+
     /// As `in_file`, for samples that can only be read in order, such as inflated ones.
     pub(super) fn from_reader(mut reader: impl Read + Send + 'static, mut len: usize, swap: usize) -> Self {
         Self::stream(move |piece| {
@@ -76,6 +113,12 @@ impl Data {
             len -= piece.len();
             Ok(true)
         })
+    }
+
+    /// The same samples from their start, if any thread can read them.
+    pub(crate) fn reopened(&self) -> Option<Self> {
+        let Self::Stored { read_at, .. } = self else { return None };
+        Some(Self::Stored { read_at: read_at.clone(), position: 0 })
     }
 
     pub(super) fn with_context(self, context: String) -> Self {

@@ -1,5 +1,10 @@
 //! How a picture's values become colours, and what else comes with a picture.
 
+use std::borrow::Cow;
+
+use super::colour_chunks::ColourChunks;
+use super::profile::{ColourSpace, suits};
+
 /// How a picture's values become colours.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -16,8 +21,11 @@ pub struct Colour {
     pub profile: Option<Vec<u8>>,
     /// The file's depth where it is 1, 2 or 4. Grey is still handed over spread over 0 to 255.
     pub(crate) packed_bits: Option<u8>,
-    /// PNG's own colour chunks, with their names.
-    pub(crate) chunks: Vec<([u8; 4], Vec<u8>)>,
+    pub(crate) chunks: ColourChunks,
+    /// Whether the file has a second picture that brightens this one on an HDR screen. It is never read.
+    pub(crate) has_gain_map: bool,
+    /// Whether its channels were a tensor's, whose type does not tell which value is white.
+    pub(crate) from_tensor: bool,
 }
 
 impl Colour {
@@ -28,6 +36,16 @@ impl Colour {
 
     pub(crate) fn palette_has_alpha(&self) -> bool {
         self.palette.iter().flatten().any(|colour| colour[3] != 255)
+    }
+
+    /// Sets a palette that any byte can index. One that shows each index as that grey is none at all.
+    pub(crate) fn set_palette(&mut self, colours: &[[u8; 3]], transparent: Option<u8>) {
+        let mut palette: Vec<[u8; 4]> =
+            colours.iter().map(|&[red, green, blue]| [red, green, blue, 255]).collect();
+        palette.resize(256, [0, 0, 0, 255]);
+        transparent.into_iter().for_each(|index| palette[usize::from(index)][3] = 0);
+        let is_grey = colours.iter().zip(0..=u8::MAX).all(|(colour, index)| *colour == [index; 3]);
+        self.palette = (!is_grey || transparent.is_some()).then_some(palette);
     }
 
     /// Makes sure that a sample can have this value, which new entries of a palette show as black.
@@ -41,12 +59,33 @@ impl Colour {
         self.packed_bits = None;
     }
 
-    /// The profile, unless it is for another number of colours than are written.
-    pub(crate) fn profile_for(&self, grey: bool) -> Option<&[u8]> {
-        // Bytes 16 to 19 of a profile name its colour space.
-        let space = if grey { b"GRAY" } else { b"RGB " };
-        self.profile.as_deref().filter(|profile| profile.get(16..20) == Some(space))
+    /// The file's own profile, unless it is for another number of colours than are written.
+    pub(crate) fn embedded_profile(&self, grey: bool) -> Option<&[u8]> {
+        self.profile.as_deref().filter(|profile| suits(profile, grey))
     }
+
+    /// The profile that says what the values mean, however the file says it. Without one they are sRGB.
+    pub(crate) fn profile_for(&self, grey: bool) -> Option<Cow<'_, [u8]>> {
+        let stated = match (self.chunks.coded_space(), self.embedded_profile(grey)) {
+            (Some(space), _) => space.profile(grey, "From a PNG's cICP"),
+            (None, Some(profile)) => return Some(profile.into()),
+            (None, None) if self.chunks.0.is_empty() => None,
+            (None, None) => self.chunks.measured_space(grey).profile(grey, "From a PNG's gamma"),
+        };
+        stated.map(Cow::from)
+    }
+
+    /// For a picture that turns `grey`, or turns from grey to RGB: its greys keep their tones.
+    pub(super) fn recast_profile(&mut self, grey: bool) {
+        let tones = self.embedded_profile(!grey).and_then(ColourSpace::of_tones);
+        self.profile = tones.and_then(|space| space.profile(grey, "The tones of another profile"));
+    }
+}
+
+/// A colour's grey, as in ITU-R BT.601 and Pillow. A colour that is grey already stays exactly as it is.
+#[inline(always)]
+pub(crate) fn luma([red, green, blue]: [f64; 3]) -> f64 {
+    green + 0.299 * (red - green) + 0.114 * (blue - green)
 }
 
 /// What stays only on request, since it can tell who took a picture and where.

@@ -45,7 +45,12 @@ impl Info {
             (Kind::Tensor, Kind::Picture) => {
                 let channels = self.axes.len_of('C') * self.axes.len_of('S');
                 let has_alpha = alpha && matches!(channels, 2 | 4);
-                info.colour = Colour { has_alpha, bands: channels > 3 && !has_alpha, ..Colour::default() };
+                info.colour = Colour {
+                    has_alpha,
+                    bands: channels > 3 && !has_alpha,
+                    from_tensor: true,
+                    ..Colour::default()
+                };
                 self.tensor_as_picture()
             }
         };

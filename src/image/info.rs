@@ -34,8 +34,8 @@ pub struct Meaning {
     pub labels: bool,
     /// As `scaling`, but one that the format's readers do not apply, such as ImageJ's.
     pub(crate) calibration: Option<[f64; 2]>,
-    /// What packed samples were multiplied by to fill 0 to 255, where their stored numbers matter.
-    pub(crate) spread_by: Option<u8>,
+    /// The stored white of samples that were spread over 0 to 255, where their stored numbers matter.
+    pub(crate) spread_from: Option<u8>,
     /// Whether the values no longer mean what the input's did, so that a writer must drop what its
     /// native record says of them.
     pub(crate) remapped: bool,
@@ -178,6 +178,23 @@ impl Info {
     /// Whether the channels of a pixel make one value. A tensor's are independent.
     pub(crate) fn is_colour(&self) -> bool {
         self.kind != Kind::Tensor && self.channels() <= 4
+    }
+
+    /// Whether a pixel is grey or RGB, with or without alpha.
+    pub(crate) fn has_plain_colour(&self) -> bool {
+        !self.colour.bands
+            && self.channels() <= 4
+            && self.channels().is_multiple_of(2) == self.colour.has_alpha
+    }
+
+    /// Makes such pixels grey or RGB, with alpha if `channels` is even.
+    pub(crate) fn set_colour_channels(&mut self, channels: usize) {
+        if (channels < 3) != (self.channels() < 3) {
+            self.colour.recast_profile(channels < 3);
+        }
+        (self.colour.has_alpha, self.colour.packed_bits) = (channels.is_multiple_of(2), None);
+        self.channel_names.clear();
+        self.axes.set_channels(channels);
     }
 
     /// A volume's two channels are a real and an imaginary part.

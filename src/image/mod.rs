@@ -4,11 +4,13 @@
 mod affine;
 mod axes;
 mod colour;
+mod colour_chunks;
 mod convert;
 mod info;
 mod layout;
 mod native;
 mod orientation;
+mod profile;
 mod reorder;
 mod space;
 mod unit;
@@ -23,7 +25,9 @@ pub use space::{Frame, Space};
 pub use unit::Unit;
 
 pub(crate) use axes::Axes;
-pub(crate) use colour::{Metadata, flipped_sides};
+pub(crate) use colour::{Metadata, flipped_sides, luma};
+pub(crate) use colour_chunks::ColourChunks;
 pub(crate) use native::Native;
+pub(crate) use profile::{ColourSpace, ToSrgb};
 pub(crate) use reorder::Reorder;
 pub(crate) use space::Resolution;

@@ -137,7 +137,7 @@ fn source_of<T: Sample, D: Dimension>(array: ArrayView<T, D>, info: &Info) -> Re
     }
     let mut info = info.with_dtype(T::DTYPE);
     // The caller may have changed the samples.
-    (info.colour.packed_bits, info.values.spread_by) = (None, None);
+    (info.colour.packed_bits, info.values.spread_from) = (None, None);
     info.colour.palette.take_if(|_| T::DTYPE != crate::sample::DType::U8);
     let streamed = array.into_dyn().permuted_axes(info.axes.reorder_from_shown().order);
     let mut samples = Buffer::zeroed(info.bytes())?;

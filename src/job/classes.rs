@@ -23,6 +23,8 @@ impl Spec {
             ("nodata", self.nodata.is_some()),
             ("alpha", self.alpha.is_some()),
             ("background", self.background.is_some()),
+            ("channels", self.channels.is_some()),
+            ("srgb", self.srgb),
             ("linear_light", self.linear_light),
             ("preview", self.preview.is_some()),
             ("quality", self.quality.is_some()),

@@ -1,61 +1,19 @@
-//! Settles the output's sample type, and what happens to values on their way there. No I/O.
+//! Settles what happens to values on their way to the output's sample type. No I/O.
 //!
 //! A *stored* value is the number in a file, and a *real* one is that after any scaling.
 
 use anyhow::Result;
 
-use super::spec::{Alpha, Range, Spec};
+use super::linear::{Linear, span};
+use super::route::{Choice, Route, Scan, implied_dtype};
+use super::spec::{Alpha, Spec};
 use crate::format::Capabilities;
-use crate::image::{Info, Kind, Meaning, Metadata};
-use crate::kernel::{Missing, Srgb, Treatment};
+use crate::image::{Info, Meaning, Metadata};
+use crate::kernel::{Missing, Srgb, Treatment, Widening};
 use crate::plan::Mode;
 use crate::problem::refuse;
 use crate::sample::DType;
-use crate::survey::Values;
 use crate::text::short;
-
-/// Looks through the input's stored values. It is called only if they matter, and at most once.
-pub(super) type Scan<'a> = &'a mut dyn FnMut() -> Result<Values>;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Linear {
-    gain: f64,
-    bias: f64,
-}
-
-impl Linear {
-    const IDENTITY: Self = Self { gain: 1.0, bias: 0.0 };
-
-    /// From the input's stored values to real ones.
-    fn to_real(input: &Info) -> Self {
-        input.values.scaling.map_or(Self::IDENTITY, |[gain, bias]| Self { gain, bias })
-    }
-
-    /// Maps an interval onto the whole range of `dtype`.
-    fn onto(dtype: DType, [low, high]: [f64; 2]) -> Self {
-        let (lowest, highest) = dtype.bounds();
-        let gain = if high > low { (highest - lowest) / (high - low) } else { 0.0 };
-        Self { gain, bias: lowest - Self { gain, bias: 0.0 }.of(low) }
-    }
-
-    /// Without a gain, even infinity gives the bias.
-    fn of(self, value: f64) -> f64 {
-        if self.gain == 0.0 { self.bias } else { value * self.gain + self.bias }
-    }
-
-    fn of_interval(self, interval: [f64; 2]) -> [f64; 2] {
-        let [a, b] = interval.map(|end| self.of(end));
-        [a.min(b), a.max(b)]
-    }
-
-    fn then(self, next: Self) -> Self {
-        Self { gain: self.gain * next.gain, bias: next.of(self.bias) }
-    }
-
-    fn inverse(self) -> Self {
-        Self { gain: self.gain.recip(), bias: -self.bias / self.gain }
-    }
-}
 
 /// The stored value that marks a missing sample of `input`: the user's, or else the file's.
 pub(super) fn missing_value(spec: &Spec, input: &Info) -> Result<Option<f64>> {
@@ -68,17 +26,6 @@ pub(super) fn missing_value(spec: &Spec, input: &Info) -> Result<Option<f64>> {
         refuse!("its {dtype} samples cannot be `nodata={real}`"; "give the value that marks its missing samples, or leave it out");
     }
     Ok(Some(stored))
-}
-
-/// What becomes of real values.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Route {
-    /// The output stores them as the input did, with the same scaling.
-    Scaled,
-    /// The output stores them as they are.
-    Real,
-    /// They are mapped onto the output's range, and lose their meaning.
-    Remapped(Linear),
 }
 
 pub(super) struct Conversion {
@@ -98,18 +45,21 @@ impl Conversion {
         input: &Info,
         holds: &Capabilities,
         blends: bool,
+        is_label_map: bool,
         scan: Scan,
     ) -> Result<Self> {
         let dtype = spec.dtype.unwrap_or_else(|| implied_dtype(input, holds));
-        let route = Choice { spec, input, holds, dtype }.route(scan)?;
-        let inverts = input.colour.white_is_zero && holds.for_viewing;
+        let route = Choice { spec, input, holds, dtype, is_label_map }.route(scan)?;
+        let inverts = input.colour.white_is_zero && (holds.for_viewing || spec.channels.is_some());
         let mut from_real = match route {
             Route::Scaled => Linear::to_real(input).inverse(),
             Route::Real => Linear::IDENTITY,
             Route::Remapped(map) => map,
         };
         if inverts {
-            from_real = from_real.then(Linear { gain: -1.0, bias: dtype.bounds().1 });
+            let keeps_numbers = dtype.is_float() && !matches!(route, Route::Remapped(_));
+            let white = span(if keeps_numbers { input.dtype } else { dtype })[1];
+            from_real = from_real.then(Linear { gain: -1.0, bias: white });
         }
         let mut conversion = Self { dtype, treatment: Treatment::default(), route, from_real, inverts };
         conversion.treat_values(spec, input, blends);
@@ -132,6 +82,12 @@ impl Conversion {
         self.treatment.rescale = (rescale != Linear::IDENTITY).then_some([rescale.gain, rescale.bias]);
         let of_booleans = (self.dtype == DType::Bool && blends).then_some([0.0, 1.0]);
         self.treatment.clamp = spec.clamp.map(|bounds| self.from_real.of_interval(bounds)).or(of_booleans);
+        // What lies outside `range` goes to its ends, as it does by itself in an integer type.
+        if spec.range.is_some() && self.dtype.is_float() {
+            let [low, high] = span(self.dtype);
+            self.treatment.clamp =
+                Some(self.treatment.clamp.unwrap_or([low, high]).map(|bound| bound.clamp(low, high)));
+        }
     }
 
     fn treat_colour(&mut self, spec: &Spec, input: &Info, holds: &Capabilities, blends: bool) {
@@ -147,9 +103,24 @@ impl Conversion {
             (spec.linear_light && (blends || treatment.background.is_some())).then(Srgb::new);
         treatment.white = match self.route {
             _ if spec.linear_light => own_highest,
-            Route::Remapped(_) if rescale.gain != 0.0 => rescale.inverse().of(highest),
+            Route::Remapped(_) if rescale.gain != 0.0 => rescale.inverse().of(span(self.dtype)[1]),
+            _ if input.dtype.is_float() && self.dtype.is_float() => 1.0,
             _ => highest.min(own_highest),
         };
+        let present = treatment.output_channels(input.channels());
+        self.treatment.widening = spec
+            .more_channels_than(present)
+            .map(|wanted| Widening { channels: [present, wanted], opaque: self.opaque() });
+    }
+
+    /// The output's stored value for full opacity.
+    fn opaque(&self) -> f64 {
+        let Treatment { white, rescale, .. } = self.treatment;
+        match (self.route, rescale) {
+            (Route::Remapped(_), _) => span(self.dtype)[1],
+            (_, Some([gain, bias])) if !self.inverts => white * gain + bias,
+            _ => white,
+        }
     }
 
     fn treat_missing(&mut self, spec: &Spec, input: &Info, blends: bool) -> Result<()> {
@@ -186,8 +157,9 @@ impl Conversion {
 
     /// Whether real values come out as they went in, where the mode copies.
     pub(super) fn is_exact(&self) -> bool {
-        let Treatment { clamp, background, .. } = self.treatment;
-        !matches!(self.route, Route::Remapped(_)) && !self.inverts && clamp.is_none() && background.is_none()
+        let Treatment { clamp, background, widening, .. } = self.treatment;
+        let keeps_channels = background.is_none() && widening.is_none();
+        !matches!(self.route, Route::Remapped(_)) && !self.inverts && clamp.is_none() && keeps_channels
     }
 
     /// The stored pixel for positions outside the input, given its real values. One that the user has
@@ -201,17 +173,9 @@ impl Conversion {
             if let Some(real) = reals.iter().find(|&&real| !self.dtype.is_float() && !fits(real)) {
                 refuse!("the output's type, {}, cannot hold `fill={real}`", self.dtype; "choose another value, or add `dtype=f32`");
             }
-            let opaque = if self.dtype.is_float() && self.treatment.white > f64::from(u16::MAX) {
-                1.0
-            } else {
-                self.treatment.white
-            };
-            let opaque = self.treatment.rescale.map_or(opaque, |[gain, bias]| opaque * gain + bias);
-            pixel
-                .last_mut()
-                .filter(|_| output.colour.has_alpha)
-                .into_iter()
-                .for_each(|alpha| *alpha = opaque);
+            if let Some(alpha) = pixel.last_mut().filter(|_| output.colour.has_alpha) {
+                *alpha = self.opaque();
+            }
             output.colour.make_room_for(stored.round() as u8);
         }
         Ok(pixel.into_iter().flat_map(|sample| self.dtype.bytes_of(sample)).collect())
@@ -223,6 +187,7 @@ impl Conversion {
         output.colour.has_alpha &= self.treatment.background.is_none();
         output.colour.white_is_zero &= !self.inverts;
         output.axes.set_channels(self.treatment.output_channels(output.channels()));
+        self.treatment.widening.iter().for_each(|widening| output.set_colour_channels(widening.channels[1]));
         output.dtype = self.dtype;
         let missing =
             self.treatment.nodata_output.or(output.values.missing.filter(|_| self.dtype.is_float()));
@@ -248,113 +213,12 @@ impl Conversion {
     }
 }
 
-/// The input's type, unless the format needs another.
-fn implied_dtype(input: &Info, holds: &Capabilities) -> DType {
-    let loses_scaling = input.values.scaling.is_some() && !holds.scaling;
-    match input.dtype {
-        from if loses_scaling && from.needs_f64() => DType::F64,
-        _ if loses_scaling => DType::F32,
-        from @ (DType::Bool | DType::U16) if !holds.dtypes.contains(&from) => DType::U8,
-        // MGH has few types. The values are checked where the new one is narrower.
-        DType::I8 if holds.kind == Kind::Volume && !holds.holds(DType::I8) => DType::I16,
-        from @ (DType::U32 | DType::U64 | DType::I64) if holds.kind == Kind::Volume && !holds.holds(from) => {
-            DType::I32
-        }
-        from => from,
-    }
-}
-
-/// What decides the route.
-struct Choice<'a> {
-    spec: &'a Spec,
-    input: &'a Info,
-    holds: &'a Capabilities,
-    dtype: DType,
-}
-
-impl Choice<'_> {
-    fn route(&self, scan: Scan) -> Result<Route> {
-        let Self { spec, input, holds, dtype } = *self;
-        if let Some(range) = spec.range {
-            return self.interval(range, scan).map(|interval| Route::Remapped(Linear::onto(dtype, interval)));
-        }
-        let is_scaled = input.values.scaling.is_some();
-        // Viewers would show a boolean's 1 as black, and have no way to show 16 bits in 8.
-        let is_narrowed_for_viewing = holds.for_viewing && !holds.dtypes.contains(&input.dtype);
-        if is_narrowed_for_viewing && !is_scaled && matches!(input.dtype, DType::Bool | DType::U16) {
-            return Ok(Route::Remapped(Linear::onto(dtype, input.dtype.bounds().into())));
-        }
-        let route = if is_scaled && holds.scaling && !spec.dtype.is_some_and(DType::is_float) {
-            Route::Scaled
-        } else {
-            Route::Real
-        };
-        if !self.always_fits(route) {
-            self.check_fit(&self.scan_finite(scan)?, route)?;
-        }
-        Ok(route)
-    }
-
-    /// The real values that `range` stands for.
-    fn interval(&self, range: Range, scan: Scan) -> Result<[f64; 2]> {
-        match range {
-            _ if self.dtype.is_float() => {
-                refuse!("`range` maps onto an integer type, and the output is {}", self.dtype; "add `dtype=u8` or `dtype=u16`")
-            }
-            Range::Between(interval) if !self.input.dtype.is_float() => Ok(interval),
-            Range::Between(interval) => self.scan_finite(scan).map(|_| interval),
-            Range::Auto => {
-                let values = self.scan_finite(scan)?;
-                Ok(Linear::to_real(self.input).of_interval([values.lowest, values.highest]))
-            }
-        }
-    }
-
-    /// Whether the output's type holds whatever the input's does.
-    fn always_fits(&self, route: Route) -> bool {
-        let (from, to) = (self.input.dtype, self.dtype);
-        let keeps_stored = route == Route::Scaled || self.input.values.scaling.is_none();
-        let is_wider = to.bounds().0 <= from.bounds().0 && from.bounds().1 <= to.bounds().1;
-        keeps_stored && is_wider && (to.is_float() || !from.is_float())
-            || to.is_float() && to.size() >= 4 && from != DType::F64
-    }
-
-    fn scan_finite(&self, scan: Scan) -> Result<Values> {
-        let values = scan()?;
-        if values.non_finite > 0 && !self.spec.skip_nan && !self.dtype.is_float() {
-            refuse!("{} of its samples are NaN or infinite, which {} cannot hold", values.non_finite, self.dtype; "add `skip_nan`, or keep a float type");
-        }
-        Ok(values)
-    }
-
-    /// Refuses values that the output's type would clip or round away.
-    fn check_fit(&self, values: &Values, route: Route) -> Result<()> {
-        let (dtype, (lowest, highest)) = (self.dtype, self.dtype.bounds());
-        let rescale = if route == Route::Scaled { Linear::IDENTITY } else { Linear::to_real(self.input) };
-        let stored = rescale.of_interval([values.lowest, values.highest]);
-        let clamp = self.spec.clamp.filter(|_| route != Route::Scaled);
-        let [low, high] = clamp.map_or(stored, |[low, high]| stored.map(|value| value.clamp(low, high)));
-        let has_fractions = values.fractions || rescale.gain.fract() != 0.0;
-        // As an f64, the highest i64 rounds up to a number that does not fit.
-        let overflows = low.round_ties_even() < lowest
-            || high.round_ties_even() > highest
-            || dtype == DType::I64 && high >= highest;
-        if values.lowest > values.highest {
-            return Ok(());
-        } else if has_fractions && !dtype.is_float() && stored[0] >= 0.0 && stored[1] <= 1.0 {
-            refuse!("its values are fractions between 0 and 1, which {dtype} would round to 0 and 1"; "add `range=0,1`");
-        } else if overflows {
-            refuse!("its values run from {} to {}, which {dtype} cannot hold", short(low), short(high);
-                "add `range=auto` or `range=LO,HI` to scale them, or choose a wider `dtype`");
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::format::Format;
+    use crate::job::Range;
+    use crate::survey::Values;
 
     fn grey(dtype: DType, scaling: Option<[f64; 2]>) -> Info {
         let mut info = Info::picture(dtype, [4, 4], 1);
@@ -366,7 +230,7 @@ mod tests {
     fn convert(spec: Spec, input: &Info, format: &str) -> Result<(DType, Option<[f64; 2]>)> {
         let mut scan = || Ok(Values { lowest: 0.0, highest: 1000.0, ..Values::default() });
         let conversion =
-            Conversion::new(&spec, input, Format::named(format).unwrap().holds(), true, &mut scan)?;
+            Conversion::new(&spec, input, Format::named(format).unwrap().holds(), true, false, &mut scan)?;
         Ok((conversion.dtype, conversion.treatment.rescale))
     }
 

@@ -4,11 +4,8 @@ use std::fmt;
 
 use anyhow::Result;
 
-use crate::image::{Info, Kind};
+use crate::image::{Info, Kind, luma};
 use crate::problem::refuse;
-
-/// The shares of red, green and blue in grey, as in ITU-R BT.601 and Pillow.
-const LUMA: [f64; 3] = [0.299, 0.587, 0.114];
 
 /// What stands in the positions outside the input.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,12 +44,10 @@ impl Fill {
             return Ok(vec![index_in(palette, colour)? as f64]);
         }
         let white = if input.dtype.is_float() { 1.0 } else { input.dtype.bounds().1 };
+        let stored = |share: f64| white * if input.colour.white_is_zero { 1.0 - share } else { share };
         match output.channels() - usize::from(output.colour.has_alpha) {
-            3 if !output.colour.bands => Ok(colour.map(|share| share * white).into()),
-            1 if output.kind == Kind::Picture => {
-                let grey: f64 = colour.iter().zip(LUMA).map(|(share, weight)| share * weight).sum();
-                Ok(vec![white * if input.colour.white_is_zero { 1.0 - grey } else { grey }])
-            }
+            3 if !output.colour.bands => Ok(colour.map(stored).into()),
+            1 if output.kind == Kind::Picture => Ok(vec![stored(luma(colour))]),
             _ => {
                 refuse!("`fill={self}` is a colour, and {} has no pixels of red, green and blue", output.labelled_shape();
                 "give one number, such as `fill=0`")

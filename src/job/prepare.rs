@@ -104,7 +104,8 @@ impl<'a> Preparation<'a> {
         let Self { spec, holds, mut source, reopen, reduction, geometry, filter, contest } = self;
         let input = source.info.clone();
         let again = || adopt(reopen(reduction)?, spec, holds);
-        let mut scan = || survey(&mut source, &again, Values::survey);
+        let mut scan =
+            |steps: &[Recolour]| survey(&mut source, &again, |data, _| values_after(steps, &input, data));
         let mut steps = Steps::resolve(spec, &input, geometry, holds, judgement, filter, &mut scan)?;
         let on_decoding =
             [source.turned.map(Remark::Turned), (reduction > 1).then_some(Remark::Reduced(reduction))];
@@ -179,6 +180,16 @@ fn survey<T>(
     let (found, data) = look(std::mem::take(&mut source.data), &Subject::from(&source.info))?;
     source.data = data.map_or_else(|| again().map(|source| source.data), Ok)?;
     Ok(found)
+}
+
+/// The values of `input` once it is recoloured, and its data again if that is still to be had.
+fn values_after(steps: &[Recolour], input: &Info, data: Data) -> Result<(Values, Option<Data>)> {
+    if steps.is_empty() {
+        return Values::survey(data, &Subject::from(input));
+    }
+    let again = data.reopened();
+    let (recoloured, data) = Recolour::apply_all(steps, input.clone(), data);
+    Ok((Values::survey(data, &Subject::from(&recoloured))?.0, again))
 }
 
 impl Prepared {

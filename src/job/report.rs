@@ -59,6 +59,8 @@ pub enum Remark {
     Turned(u8),
     /// The picture was decoded this many times smaller.
     Reduced(usize),
+    /// The picture had a gain map for HDR screens, which the output lacks.
+    DroppedGainMap,
     /// Positions outside the input were filled.
     Filled {
         /// How many, in each frame.
@@ -116,6 +118,7 @@ impl Remark {
         Message(match self {
             Self::Turned(orientation) => format!("turned upright from EXIF orientation {orientation}"),
             Self::Reduced(factor) => format!("decoded at 1/{factor}"),
+            Self::DroppedGainMap => "its HDR gain map was dropped".to_owned(),
             Self::Filled { count, value } => format!("{count} positions outside the input filled with {value}"),
             Self::LostLabels(labels) => lost_labels(labels),
             Self::Undecided => "cannot tell if it is a label map, so it was blended \

@@ -16,8 +16,8 @@ use super::sidecars::{self, Sidecar};
 use super::writing::{Destination, output_format};
 use super::{preview, resume};
 use crate::format::output::{Output, folder_of};
-use crate::format::{Format, Input, Source, parts_of};
-use crate::image::Info;
+use crate::format::{Encoding, Format, Input, Source, parts_of};
+use crate::image::{Info, Kind};
 use crate::kernel::Kept;
 use crate::plan::Mode;
 use crate::problem::refuse;
@@ -98,8 +98,8 @@ impl Task<'_> {
         appeal: Option<Appeal>,
     ) -> Result<Report> {
         let spec = &self.job.spec;
-        let (format, original, was_compressed) =
-            (self.format.unwrap_or(source.format.or_written()), source.info.clone(), source.compressed);
+        let (format, original) = (self.format.unwrap_or(source.format.or_written()), source.info.clone());
+        let encoding = Encoding { lossy: source.lossy && !spec.lossless, ..spec.encoding(source.compressed) };
         spec.check_output(format)?;
         let preparation = Preparation::new(spec, format.holds(), source, reopen, reference)?;
         let _memory = self.batch.map(|batch| batch.budget.reserve(preparation.held_bytes()));
@@ -109,13 +109,15 @@ impl Task<'_> {
             Report::new(original, destination.info.clone(), prepared.steps.operation.clone(), spec.dry_run);
         report.placement.clone_from(&prepared.placement);
         report.remarks.clone_from(&prepared.steps.remarks);
+        let loses_gain_map = report.input.colour.has_gain_map && format.holds().kind == Kind::Picture;
+        report.remarks.extend(loses_gain_map.then_some(Remark::DroppedGainMap));
         let sidecars = self.rewritten_sidecars(&report)?;
         // Asked first, so that an output which another run finishes meanwhile is not replaced unseen.
         let replace = self.may_replace();
         if self.is_done(&destination)? {
             report.status = Status::Skipped;
         } else if !spec.dry_run {
-            let (mut outputs, remarks) = self.write(prepared, &destination, was_compressed)?;
+            let (mut outputs, remarks) = self.write(prepared, &destination, encoding)?;
             for (sidecar, rewritten) in sidecars {
                 outputs.push(sidecar.write(rewritten, &self.job.canceller)?);
             }
@@ -199,7 +201,7 @@ impl Task<'_> {
         &self,
         prepared: Prepared,
         destination: &Destination,
-        was_compressed: bool,
+        encoding: Encoding,
     ) -> Result<(Vec<Output>, Vec<Remark>)> {
         let (job, as_labels) = (self.job, prepared.steps.mode == Mode::Label);
         let folder = folder_of(self.output);
@@ -207,7 +209,7 @@ impl Task<'_> {
             std::fs::create_dir_all(folder)
                 .with_context(|| format!("cannot make the folder {}", quoted(folder)))?;
         }
-        let encoding = job.spec.encoding(was_compressed);
+        let encoding = Encoding { lossy: encoding.lossy && !as_labels, ..encoding };
         let (mut outputs, observed) =
             prepared.run(job, self.kept, |pipeline| destination.write(job, encoding, pipeline))?;
         if let Some((path, slices)) = job.spec.preview.as_ref().zip(observed.slices) {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::fill::Fill;
 use super::target::Target;
-use crate::format::{Capabilities, Encoding, Format};
+use crate::format::{Encoding, Format};
 use crate::image::{Info, Kind, Layout, Orientation};
 use crate::plan::{Coords, Device, Edge, Method, Mode};
 use crate::problem::refuse;
@@ -15,7 +15,7 @@ use crate::text::{one_of, quoted};
 
 const DEFAULT_LIMIT: usize = 32 << 30;
 
-/// The values that are mapped onto an integer type's whole range.
+/// The values that are mapped onto an integer type's whole range, or onto a float's 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Range {
     /// From the input's lowest to its highest.
@@ -95,7 +95,7 @@ pub struct Spec {
 
     /// The output's sample type; by default, the input's.
     pub dtype: Option<DType>,
-    /// The values to map onto an integer type's whole range.
+    /// The values to map onto an integer type's whole range, or onto a float's 0 to 1.
     pub range: Option<Range>,
     /// Bounds for the result, in real units.
     pub clamp: Option<[f64; 2]>,
@@ -203,6 +203,8 @@ impl Spec {
             refuse!(Settings: "`fill` applies to `like` and `canvas`"; "leave it out");
         } else if self.antialias && !self.mode.accepts_antialias() {
             refuse!(Settings: "`antialias` does not apply to `mode={}`", self.mode; "leave it out, or choose linear, cubic or lanczos");
+        } else if self.lossless && self.quality.is_some() {
+            refuse!(Settings: "`quality` makes WebP lossy, and `lossless` asks for the opposite"; "leave out one of them");
         } else if self.skip_nan && self.mode.method() != Method::Blend {
             refuse!(Settings: "`skip_nan` rescales weights, and the nearest and label modes have none"; "leave it out");
         } else if let Some(preview) =
@@ -243,7 +245,8 @@ impl Spec {
         let given = [
             ("quality", self.quality.is_some()),
             ("subsampling", self.subsampling.is_some()),
-            ("background", self.background.is_some()),
+            ("lossless", self.lossless),
+            ("background", self.background.is_some() && !self.drops_alpha()),
             ("compression", self.compression.is_some()),
             ("keep_metadata", self.keep_metadata),
         ];
@@ -255,6 +258,9 @@ impl Spec {
                 refuse!("`{setting}` applies to {} outputs, not to {}", one_of(&endings), format.ending();
                     "leave it out, or choose another format")
             }
+            None if self.channels == Some(Channels::Rgba) && !format.holds().alpha => {
+                refuse!("{} cannot hold the alpha of `channels=rgba`", format.name(); "use `channels=rgb`, or write .png")
+            }
             None => Ok(()),
         }
     }
@@ -262,12 +268,14 @@ impl Spec {
     /// Refuses settings that mean nothing to this input.
     pub(super) fn check_input(&self, input: &Info) -> Result<()> {
         let is_picture = input.kind == Kind::Picture;
-        if self.alpha.is_some() && !is_picture {
-            refuse!("`alpha` applies to pictures"; "leave it out");
+        let given =
+            [("alpha", self.alpha.is_some()), ("channels", self.channels.is_some()), ("srgb", self.srgb)];
+        if let Some((setting, _)) = given.into_iter().find(|&(_, is_given)| is_given && !is_picture) {
+            refuse!("`{setting}` applies to pictures"; "leave it out");
         } else if self.linear_light && !(is_picture && matches!(input.dtype, DType::U8 | DType::U16)) {
             refuse!("`linear_light` applies to 8- and 16-bit pictures"; "leave it out");
         }
-        Ok(())
+        self.check_channels(input)
     }
 
     /// Whether the settings, or the `reference`, speak of three axes.
@@ -279,14 +287,14 @@ impl Spec {
             || reference.is_some_and(|reference| reference.spatial().len() == 3)
     }
 
-    /// The colour that shows through alpha, if an output that `holds` this has to drop it.
-    pub(super) fn background_for(&self, input: &Info, holds: &Capabilities) -> Option<[f64; 3]> {
-        const WHITE: [f64; 3] = [1.0; 3];
-        (input.colour.has_alpha && !holds.alpha).then(|| self.background.unwrap_or(WHITE))
-    }
-
     pub(super) fn encoding(&self, was_compressed: bool) -> Encoding {
         let full_chroma = self.subsampling == Some(Subsampling::Full);
-        Encoding { quality: self.quality, full_chroma, compression: self.compression, was_compressed }
+        Encoding {
+            quality: self.quality,
+            full_chroma,
+            compression: self.compression,
+            was_compressed,
+            lossy: false,
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::conversion::{Conversion, Scan};
+use super::conversion::Conversion;
 use super::fill::Fill;
 use super::geometry::Geometry;
 use super::hints::hints;
@@ -38,7 +38,7 @@ pub(super) struct Steps {
 }
 
 impl Steps {
-    /// `filter` is what `auto` blends with.
+    /// `filter` is what `auto` blends with. `scan` looks through the values that some recolouring gives.
     pub(super) fn resolve(
         spec: &Spec,
         input: &Info,
@@ -46,7 +46,7 @@ impl Steps {
         holds: &Capabilities,
         judgement: Judgement,
         filter: Mode,
-        scan: Scan,
+        scan: &mut dyn FnMut(&[Recolour]) -> Result<Values>,
     ) -> Result<Self> {
         let is_label_map = judgement.verdict == Verdict::LabelMap || spec.mode == Mode::Label;
         let mode = match spec.mode {
@@ -63,17 +63,17 @@ impl Steps {
         // Around a palette photo goes a colour, and around a mask an index.
         let is_photo = judgement.verdict == Verdict::NotOne || spec.fill.is_some();
         let pads_colour = mode.method() == Method::Blend && is_photo && geometry.outside() > 0;
-        let recolouring = Recolour::needed(spec, input, holds, blends || pads_colour, is_label_map);
+        let recolouring = Recolour::needed(spec, input, holds, blends || pads_colour, is_label_map)?;
         let (mut filtered, mut output) = (input.clone(), geometry.output.clone());
         for step in &recolouring {
             step.describe(&mut filtered);
             step.describe(&mut output);
         }
-        let mut scan = || match input.colour.palette.as_ref().filter(|_| filtered.colour.palette.is_none()) {
-            Some(colours) => Ok(Values::of(input.dtype, colours.as_flattened())),
-            None => scan(),
-        };
-        let mut conversion = Conversion::new(spec, &filtered, holds, blends, &mut scan)?;
+        let mut conversion =
+            Conversion::new(spec, &filtered, holds, blends, is_label_map, &mut || scan(&recolouring))?;
+        if warp.is_some() && conversion.treatment.widening.is_some() {
+            refuse!("`channels` cannot add channels on a rotated grid"; "add them in a run of its own, with `scale=1`");
+        }
         conversion.describe(&mut output, spec, holds, !blends);
         if blends && spec.mode == Mode::Auto && mode == Mode::Cubic {
             conversion.hold_within(&filtered, [0.0, white_of(input, &filtered)]);
@@ -116,8 +116,8 @@ impl Steps {
 
 /// The highest value that a picture can store, once `input` has become `filtered`.
 fn white_of(input: &Info, filtered: &Info) -> f64 {
-    let unspread_by = input.values.spread_by.filter(|_| filtered.values.spread_by.is_none());
-    filtered.dtype.bounds().1 / f64::from(unspread_by.unwrap_or(1))
+    let stored_white = input.values.spread_from.filter(|_| filtered.values.spread_from.is_none());
+    stored_white.map_or(filtered.dtype.bounds().1, f64::from)
 }
 
 /// How the kernels see `input` on its way to the type `to`.

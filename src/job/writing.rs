@@ -61,9 +61,7 @@ impl<'a> Destination<'a> {
     pub(super) fn new(path: &'a Path, format: Format, result: &Info, limit: usize) -> Result<Self> {
         let (mut info, reorder) = as_kind(result, format.holds(), result.dtype)?;
         let grey = (!format.holds().grey && info.channels() < 3).then(|| info.clone());
-        if grey.is_some() {
-            Recolour::RepeatGrey.describe(&mut info);
-        }
+        grey.iter().for_each(|grey| Recolour::repeat_grey(grey).describe(&mut info));
         check_limit("output", &info, limit)?;
         format.check(&info)?;
         Ok(Self { path, format, info, reorder, grey })
@@ -81,7 +79,7 @@ impl<'a> Destination<'a> {
     /// As `write`, for a result that is there already.
     pub(super) fn write_data(&self, job: &Job, encoding: Encoding, data: Data) -> Result<Vec<Output>> {
         let data = data.reordered(&self.reorder, self.info.dtype);
-        let data = self.grey.iter().fold(data, |data, grey| Recolour::RepeatGrey.apply(data, grey));
+        let data = self.grey.iter().fold(data, |data, grey| Recolour::repeat_grey(grey).apply(data, grey));
         let mut pipeline = Pipeline::copying(data, &self.info)?;
         pipeline.check = Some(job.cancel_check());
         self.write_as_is(job, encoding, &mut pipeline)

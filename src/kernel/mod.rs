@@ -37,6 +37,7 @@ mod treat;
 mod vote;
 #[cfg(feature = "files")]
 mod warp;
+mod widen;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -47,4 +48,6 @@ pub(crate) use resampler::Resampler;
 pub(crate) use rows::Rows;
 pub(crate) use treat::Treatment;
 #[cfg(feature = "files")]
-pub(crate) use {device::check_device, scan::has_non_finite, srgb::Srgb, treat::Missing, warp::Warper};
+pub(crate) use {
+    device::check_device, scan::has_non_finite, srgb::Srgb, treat::Missing, warp::Warper, widen::Widening,
+};

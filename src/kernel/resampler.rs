@@ -11,6 +11,7 @@ use super::pick::Pick;
 use super::rows::Rows;
 use super::treat::Treatment;
 use super::vote::Vote;
+use super::widen::Widened;
 use super::{cpu, device};
 use crate::error::Result;
 use crate::plan::{Device, Method, Operator, Table, rows_read};
@@ -54,18 +55,27 @@ impl Resampler {
         treatment: Treatment,
     ) -> Result<Self> {
         device::check_device(operator, samples)?;
-        let treatment = treatment.for_types(samples);
+        let mut treatment = treatment.for_types(samples);
+        let widening = treatment.widening.take();
+        let channels =
+            widening.map_or(treatment.output_channels(samples.channels), |wider| wider.channels[1]);
         let (input, output) = operator.lengths();
         // An empty batch never runs, so the lengths of its axes must cost nothing.
         let nothing = Operator::identity([1; 3], Method::Pick);
+        let input_row_bytes = input[2] * treatment.input_pixel_bytes(samples);
+        let mut kernel =
+            kernel(level, if samples.planes == 0 { &nothing } else { operator }, samples, treatment)?;
+        if let Some(widening) = widening {
+            kernel = Box::new(Widened { kernel, widening, level, dtype: samples.to });
+        }
         Ok(Self {
             device: operator.device,
             rough_nanoseconds: rough_nanoseconds(operator, samples),
             input_rows: samples.planes * input[0] * input[1],
-            input_row_bytes: input[2] * treatment.input_pixel_bytes(samples),
+            input_row_bytes,
             output_rows: samples.planes * output[0] * output[1],
-            output_row_bytes: output[2] * treatment.output_channels(samples.channels) * samples.to.size(),
-            kernel: kernel(level, if samples.planes == 0 { &nothing } else { operator }, samples, treatment)?,
+            output_row_bytes: output[2] * channels * samples.to.size(),
+            kernel,
         })
     }
 

@@ -8,6 +8,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use super::interface::Samples;
 use super::lanes::Real;
 use super::srgb::Srgb;
+use super::widen::Widening;
 use crate::sample::DType;
 
 /// Under `Missing::Skip`, an output whose valid inputs weigh less than this is missing.
@@ -45,6 +46,8 @@ pub(crate) struct Treatment {
     /// A gain and a bias, applied to the result.
     pub rescale: Option<[f64; 2]>,
     pub clamp: Option<[f64; 2]>,
+    /// It comes last. A `Resampler` does it, and its kernels never see it.
+    pub widening: Option<Widening>,
     /// Set by the kernels alone.
     pub stage: Stage,
     /// Set by the kernels alone. Each sample becomes three: its value, its weight and 0, or for a
@@ -94,6 +97,7 @@ impl Treatment {
             stage: if self.stage.is_first() { Stage::First } else { Stage::Middle },
             nodata_output: self.has_nodata().then(|| self.nodata.unwrap_or(f64::NAN)),
             clamp: None,
+            widening: None,
             ..self.clone()
         };
         let stage = if self.stage.is_last() { Stage::Last } else { Stage::Middle };

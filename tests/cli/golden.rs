@@ -12,10 +12,11 @@ pub fn cases(group: &str) -> Vec<Value> {
     cases
 }
 
-/// Runs a case with OUT named `output`, and compares its samples.
+/// Runs a case with OUT named `output`, which flags may follow, and compares its samples.
 pub fn check(case: &Value, output: &str) -> Folder {
     let (folder, command) = (Folder::new(), case["command"].as_str().unwrap());
     folder.ok(&command.replace("OUT", output).replace("SPARE", "spare.npy"));
+    let output = output.split(' ').next().unwrap();
     let found = if output.ends_with(".npy") { folder.tensor(output) } else { folder.samples(output) };
     let expected = folder.tensor(case["expected"].as_str().unwrap());
     found.assert_close(&expected, case["tolerance"].as_f64().unwrap(), &format!("{command} to {output}"));
@@ -62,7 +63,7 @@ fn pictures_match_pillow_in_every_lossless_format_that_holds_them() {
         {
             check(&case, "out.png");
             if tensor.descr == "u1" && tensor.shape[1] >= 3 {
-                check(&case, "out.webp");
+                check(&case, "out.webp --lossless");
             }
         }
     }

@@ -3,6 +3,7 @@
 mod argmax;
 mod axis_modes;
 mod batches;
+mod colours;
 mod damaged;
 mod dicom;
 mod docs;
@@ -16,6 +17,7 @@ mod recipes;
 mod rotated;
 mod safety;
 mod sidecars;
+mod simple_formats;
 mod stacks;
 mod tensors;
 mod tiff_pixels;

@@ -32,9 +32,9 @@ fn a_gps_position_stays_only_on_request() {
 #[test]
 fn an_orientation_that_is_not_applied_is_passed_on() {
     let folder = Folder::new();
-    for output in ["out.png", "out.tif", "out.webp"] {
-        let record =
-            folder.json(&format!("resize @pictures/orientation_6.jpg {output} --scale 1 --no-auto-orient"));
+    for (output, flags) in [("out.png", ""), ("out.tif", ""), ("out.webp", "--lossless")] {
+        let record = folder
+            .json(&format!("resize @pictures/orientation_6.jpg {output} --scale 1 --no-auto-orient {flags}"));
         assert_eq!(record["output_shape"].to_string(), "[19,26,3]");
         folder.samples(output).assert_close(&folder.samples("@pictures/orientation_6.jpg"), 0.0, output);
     }

@@ -89,7 +89,7 @@ fn usage_errors_exit_with_2() {
     ] {
         folder.fails(&format!("resize @photo.png out.png {flags}"), 2, &[word]);
     }
-    folder.fails("resize @photo.png out.gif --scale 2", 2, &["out.gif"]);
+    folder.fails("resize @photo.png out.avif --scale 2", 2, &["out.avif"]);
 }
 
 #[test]

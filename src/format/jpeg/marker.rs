@@ -37,8 +37,10 @@ pub(super) const DRI: u8 = 0xdd;
 pub(super) const APP0: u8 = 0xe0;
 /// EXIF or XMP.
 pub(super) const APP1: u8 = 0xe1;
-/// A part of an ICC profile.
+/// A part of an ICC profile, or the index of further pictures.
 pub(super) const APP2: u8 = 0xe2;
+/// Apple's curve for a gain map.
+pub(super) const APP10: u8 = 0xea;
 /// IPTC.
 pub(super) const APP13: u8 = 0xed;
 /// Adobe's colour transform.

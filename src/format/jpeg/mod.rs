@@ -20,6 +20,7 @@ mod multiscan;
 mod pairs;
 mod parts;
 mod passes;
+mod photoshop;
 mod plane;
 mod progression;
 mod read;

@@ -5,11 +5,12 @@ use anyhow::Result;
 use super::decode::DecodePlan;
 use super::frame::unread;
 use super::marker::{
-    APP0, APP1, APP2, APP13, COM, JFIF_START, PROFILE_START, Segment, XMP_START, read_to_scan, segments,
+    APP0, APP1, APP2, APP10, APP13, COM, JFIF_START, PROFILE_START, Segment, XMP_START, read_to_scan,
+    segments,
 };
 use super::parts;
 use crate::format::pixels::cmyk_to_rgb;
-use crate::format::{Data, Decoding, Input, exif};
+use crate::format::{Data, Decoding, Input, exif, xmp};
 use crate::image::{Info, Resolution, Space, Unit};
 use crate::sample::DType;
 use crate::simd;
@@ -55,8 +56,20 @@ fn profile(found: &[Segment]) -> Option<Vec<u8>> {
     is_whole.then(|| parts.iter().map(|part| part.1).collect::<Vec<_>>().concat())
 }
 
+/// A gain map is a further picture, and Ultra HDR, ISO 21496-1 and Apple each have a way to announce it.
+fn has_gain_map(found: &[Segment]) -> bool {
+    let announces = |&(marker, content): &Segment| match marker {
+        APP1 => content.starts_with(XMP_START) && xmp::names_gain_map(content),
+        APP2 => content.starts_with(b"urn:iso:std:iso:ts:21496:-1"),
+        _ => marker == APP10 && content.starts_with(b"AROT"),
+    };
+    let lists_pictures = |&(marker, content): &Segment| marker == APP2 && content.starts_with(b"MPF\0");
+    found.iter().any(lists_pictures) && found.iter().any(announces)
+}
+
 fn describe(info: &mut Info, found: &[Segment]) {
     info.colour.profile = profile(found);
+    info.colour.has_gain_map = has_gain_map(found);
     for &(marker, content) in found {
         match marker {
             APP0 if content.starts_with(JFIF_START) => info.space = density(&content[JFIF_START.len()..]),

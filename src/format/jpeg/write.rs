@@ -6,11 +6,11 @@ use anyhow::Result;
 use super::encode::Encoder;
 use super::frame::{ColourSpace, Component, Frame};
 use super::marker::{
-    APP0, APP1, APP2, DHT, DQT, DRI, EOI, JFIF_START, PROFILE_START, RST0, RST7, SOF0, SOI, SOS, XMP_START,
-    segment_bytes,
+    APP0, APP1, APP2, APP13, DHT, DQT, DRI, EOI, JFIF_START, PROFILE_START, RST0, RST7, SOF0, SOI, SOS,
+    XMP_START, segment_bytes,
 };
-use super::standard;
-use crate::format::{Band, Encoding, Pump, Sink, exif};
+use super::{photoshop, standard};
+use crate::format::{Band, Encoding, Pump, Sink, exif, xmp};
 use crate::image::{Info, Space, Unit};
 use crate::problem::refuse;
 use crate::simd;
@@ -110,19 +110,23 @@ fn write_metadata(info: &Info, sink: Sink) -> Result<()> {
     if let Some(exif) = exif::to_write(info) {
         write(APP1, &[exif::PREFIX, &exif])?;
     }
-    if let Some(xmp) = exif::xmp_to_write(info) {
+    if let Some(xmp) = xmp::to_write(info) {
         write(APP1, &[XMP_START, &xmp])?;
     }
-    let parts = info
-        .colour
-        .profile_for(info.channels() == 1)
-        .unwrap_or_default()
-        .chunks(LONGEST_SEGMENT - PROFILE_START.len() - 2);
+    let profile = info.colour.profile_for(info.channels() == 1).unwrap_or_default();
+    let parts = profile.chunks(LONGEST_SEGMENT - PROFILE_START.len() - 2);
     let Ok(count) = u8::try_from(parts.len()) else {
         refuse!("its colour profile is over the 16 MB that JPEG holds"; "write .png or .tif");
     };
     for (part, number) in parts.zip(1..=count) {
         write(APP2, &[PROFILE_START, &[number, count], part])?;
     }
-    info.metadata.jpeg_segments.iter().try_for_each(|(marker, content)| write(*marker, &[content]))
+    let (resources, comments): (Vec<_>, Vec<_>) =
+        info.metadata.jpeg_segments.iter().partition(|(marker, _)| *marker == APP13);
+    for content in
+        photoshop::without_thumbnails(resources.iter().map(|(_, content)| &content[..]), LONGEST_SEGMENT)
+    {
+        write(APP13, &[&content])?;
+    }
+    comments.iter().try_for_each(|(marker, content)| write(*marker, &[content]))
 }

@@ -5,6 +5,7 @@ mod chunks;
 mod filter;
 mod read;
 mod rows;
+mod text;
 mod write;
 
 use anyhow::Result;
@@ -27,6 +28,7 @@ impl Codec for Png {
                 longest_side: i32::MAX as usize,
                 palettes: Palettes::WithAlpha,
                 packed_bits: true,
+                colour_chunks: true,
                 settings: &["compression", "keep_metadata"],
                 ..Capabilities::PICTURE
             },

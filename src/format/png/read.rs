@@ -3,16 +3,16 @@
 use std::io::BufReader;
 
 use anyhow::Result;
-use png::{BitDepth, ColorType, Decoder, DecodingError, Limits, Transformations};
+use png::{BitDepth, ColorType, Decoder, DecodingError, Limits};
 
 use super::chunks::{self, XMP_START};
 use super::rows;
 use crate::format::codec::Codec;
 use crate::format::input::{DEFLATE_RATIO, read_error};
-use crate::format::pixels::unpack_bits;
+use crate::format::pixels::{add_keyed_alpha, step, unpack_bits};
 use crate::format::stream::{PIECE_BYTES, swap_bytes};
 use crate::format::{Data, Input, Source, exif};
-use crate::image::{Axes, Info, Resolution, Unit};
+use crate::image::{Axes, ColourChunks, Info, Resolution, Unit};
 use crate::memory;
 use crate::problem::{damaged, refuse};
 use crate::sample::DType;
@@ -32,14 +32,32 @@ pub(super) fn open(codec: &'static dyn Codec, input: &Input) -> Result<Source> {
     let reader = start_reading(input)?;
     describe(&mut info, &reader)?;
     let (header, [_, height, _]) = (reader.info(), info.lengths());
-    let (held_whole, is_expanded) = (header.interlaced, reader.output_color_type().0 != header.color_type);
-    let data = match pixels_at.filter(|_| !held_whole && !is_expanded && header.bit_depth as u8 >= 8) {
+    let (held_whole, key) = (header.interlaced, transparent_colour(header));
+    let mut data = match pixels_at.filter(|_| !held_whole && header.bit_depth as u8 >= 8) {
         Some(start) => {
             rows::stream(input, start, height, info.row_bytes(), info.pixel_bytes(), info.dtype.size())?
         }
         None => decoded(reader, &info)?,
     };
+    if let Some(key) = key.filter(|key| key.len() == info.pixel_bytes()) {
+        info.axes.set_channels(info.channels() + 1);
+        (info.colour.has_alpha, info.colour.packed_bits) = (true, None);
+        data = add_keyed_alpha(data, &info, &key);
+    }
     Ok(Source { held_whole, ..Source::new(codec, info, data) })
+}
+
+/// The bytes of the decoded pixel that tRNS makes transparent, in a picture without a palette.
+fn transparent_colour(header: &png::Info) -> Option<Vec<u8>> {
+    let stated = header.trns.as_deref().filter(|_| header.color_type != ColorType::Indexed)?;
+    let mut key = stated.to_vec();
+    match header.bit_depth as u8 {
+        16 => swap_bytes(&mut key, 2),
+        8 => {}
+        // The standard has decoders ignore the bits above the depth, which some writers set.
+        bits => key.iter_mut().for_each(|grey| *grey = (*grey & ((1 << bits) - 1)) * step(bits)),
+    }
+    Some(key)
 }
 
 fn start_reading(input: &Input) -> Result<PngReader> {
@@ -52,8 +70,6 @@ fn start_reading(input: &Input) -> Result<PngReader> {
     decoder.set_ignore_iccp_chunk(true);
     let header = decoder.read_header_info().map_err(explain)?;
     input.require(header.raw_row_length().saturating_mul(header.height as usize), DEFLATE_RATIO)?;
-    let is_indexed = header.color_type == ColorType::Indexed;
-    decoder.set_transformations(if is_indexed { Transformations::IDENTITY } else { Transformations::EXPAND });
     decoder.read_info().map_err(explain)
 }
 
@@ -68,7 +84,7 @@ fn describe(info: &mut Info, reader: &PngReader) -> Result<()> {
     info.dtype = if depth == BitDepth::Sixteen { DType::U16 } else { DType::U8 };
     info.axes = Axes::picture(header.height as usize, header.width as usize, colour.samples());
     info.colour.has_alpha = matches!(colour, ColorType::GrayscaleAlpha | ColorType::Rgba);
-    info.colour.packed_bits = Some(header.bit_depth as u8).filter(|&bits| bits < 8 && !info.colour.has_alpha);
+    info.colour.packed_bits = Some(header.bit_depth as u8).filter(|&bits| bits < 8);
     info.colour.palette = (colour == ColorType::Indexed).then(|| palette(header)).transpose()?;
     info.space = header.pixel_dims.and_then(|dims| {
         let unit = (dims.unit == png::Unit::Meter).then(|| Unit::named("m"));
@@ -93,7 +109,7 @@ fn palette(header: &png::Info) -> Result<Vec<[u8; 4]>> {
     Ok(entries.take(1 << header.bit_depth as u8).collect())
 }
 
-/// Through the `png` crate: interlaced, packed, or with a transparent colour.
+/// Through the `png` crate: interlaced or packed.
 fn decoded(mut reader: PngReader, info: &Info) -> Result<Data> {
     let ([_, height, width], sample_size, interlaced) =
         (info.lengths(), info.dtype.size(), reader.info().interlaced);
@@ -120,32 +136,28 @@ fn decoded(mut reader: PngReader, info: &Info) -> Result<Data> {
         rows_left -= rows;
         Ok(true)
     });
-    // The crate has spread packed grey, but not packed indices.
-    let Some(bits) = info.colour.packed_bits.filter(|_| info.colour.palette.is_some()) else {
-        return Ok(data);
-    };
-    Ok(data.mapped(height, row_bytes, width, move |packed, indices| {
-        let rows = packed.chunks_exact(row_bytes).zip(indices.chunks_exact_mut(width));
-        rows.for_each(|(from, to)| unpack_bits(from, bits, to));
+    let Some(bits) = info.colour.packed_bits else { return Ok(data) };
+    let step = if info.colour.palette.is_some() { 1 } else { step(bits) };
+    Ok(data.mapped(height, row_bytes, width, move |packed, samples| {
+        let rows = packed.chunks_exact(row_bytes).zip(samples.chunks_exact_mut(width));
+        rows.for_each(|(from, to)| unpack_bits(from, bits, step, to));
         Ok(())
     }))
 }
 
 /// Collects the chunks that are passed on as they are. Some may follow the pixels, whose place it returns.
 fn read_chunks(input: &Input, info: &mut Info) -> Result<Option<usize>> {
-    let mut has_profile = false;
-    chunks::for_each_ancillary(input, |name, content| {
+    let (mut has_profile, mut exif_block) = (false, None);
+    let pixels_at = chunks::for_each_ancillary(input, |name, content| {
         match &name {
-            b"gAMA" | b"cHRM" | b"sRGB" | b"cICP" | b"mDCV" | b"cLLI" => {
-                info.colour.chunks.push((name, content))
-            }
+            known if ColourChunks::NAMES.contains(&known) => info.colour.chunks.0.push((name, content)),
             b"iCCP" if !has_profile => {
                 has_profile = true;
                 info.colour.profile = chunks::inflate_profile(&content)?;
             }
             b"eXIf" => {
                 memory::probe(EXIF_COPIES * content.len())?;
-                exif::set(info, &content)
+                exif_block = Some(content);
             }
             b"tEXt" | b"zTXt" | b"iTXt" | b"tIME" => match content {
                 mut text if text.starts_with(XMP_START) => {
@@ -157,7 +169,10 @@ fn read_chunks(input: &Input, info: &mut Info) -> Result<Option<usize>> {
             _ => {}
         }
         Ok(())
-    })
+    })?;
+    // Last, since any chunk outranks what it says of colour.
+    exif_block.iter().for_each(|block| exif::set(info, block));
+    Ok(pixels_at)
 }
 
 fn explain(error: DecodingError) -> anyhow::Error {

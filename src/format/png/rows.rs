@@ -1,4 +1,4 @@
-//! Streams the pixels of a PNG that is not interlaced and has nothing to expand.
+//! Streams the pixels of a PNG that is neither interlaced nor packed.
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 

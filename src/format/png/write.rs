@@ -3,12 +3,13 @@
 use anyhow::Result;
 use fearless_simd::dispatch;
 
-use super::chunks::{SIGNATURE, XMP_START};
+use super::chunks::SIGNATURE;
 use super::filter::filter;
+use super::text;
 use crate::format::deflate::{ZLIB_START, deflate, join_adler, zlib_end};
 use crate::format::pixels::pack_rows;
 use crate::format::stream::swap_bytes;
-use crate::format::{Band, Encoding, Pump, Sink, exif};
+use crate::format::{Band, Encoding, Pump, Sink};
 use crate::image::{Info, Space, Unit};
 
 const LONGEST_CHUNK: usize = 1 << 30;
@@ -57,13 +58,14 @@ fn write_start(info: &Info, sink: Sink) -> Result<()> {
     let colour_type = if info.colour.palette.is_some() { 3 } else { [0, 4, 2, 6][info.channels() - 1] };
     sink.write_all(SIGNATURE)?;
     write_chunk(sink, b"IHDR", &[&width[..], &height, &[bits, colour_type, 0, 0, 0]].concat())?;
-    let profile = info.colour.profile_for(colour_type & 2 == 0);
+    let profile = info.colour.embedded_profile(colour_type & 2 == 0);
     if let Some(profile) = profile {
         let compressed = sirocco::compress(sirocco::Format::Zlib, sirocco::deflate::Level::DEFAULT, profile);
         write_chunk(sink, b"iCCP", &[b"ICC profile\0\0", &compressed[..]].concat())?;
     }
     // A profile outranks sRGB, and the standard allows only one of the two.
-    for (name, content) in info.colour.chunks.iter().filter(|(name, _)| name != b"sRGB" || profile.is_none())
+    for (name, content) in
+        info.colour.chunks.0.iter().filter(|(name, _)| name != b"sRGB" || profile.is_none())
     {
         write_chunk(sink, name, content)?;
     }
@@ -82,11 +84,5 @@ fn write_start(info: &Info, sink: Sink) -> Result<()> {
         let [across, down] = density.map(u32::to_be_bytes);
         write_chunk(sink, b"pHYs", &[&across[..], &down, &[has_unit.into()]].concat())?;
     }
-    if let Some(exif) = exif::to_write(info) {
-        write_chunk(sink, b"eXIf", &exif)?;
-    }
-    if let Some(xmp) = exif::xmp_to_write(info) {
-        write_chunk(sink, b"iTXt", &[XMP_START, &xmp].concat())?;
-    }
-    info.metadata.png_chunks.iter().try_for_each(|(name, content)| write_chunk(sink, name, content))
+    text::metadata_chunks(info).iter().try_for_each(|(name, content)| write_chunk(sink, name, content))
 }

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::pixels::photometric::{BLACK_IS_ZERO, CMYK, PALETTE, RGB, WHITE_IS_ZERO};
 use super::pixels::{Page, PageShape};
-use crate::format::Data;
 use crate::format::ifd::{Directory, Entry, tag};
-use crate::format::pixels::{cmyk_to_rgb, spread, step};
+use crate::format::pixels::{cmyk_to_rgb, spread};
+use crate::format::{Data, exif};
 use crate::image::{Colour, Info};
 use crate::problem::{damaged, refuse};
 use crate::sample::{DType, Number, with_type};
@@ -40,9 +40,12 @@ pub(super) fn read(
         bands: info.channels() >= 3 && !is_rgb && shape.photometric != CMYK,
         palette: (shape.photometric == PALETTE).then(|| palette(directory, shape.bits)).transpose()?,
         white_is_zero: shape.photometric == WHITE_IS_ZERO,
-        profile: directory.get(tag::PROFILE).map(|entry| entry.value.clone()),
+        profile: directory
+            .get(tag::PROFILE)
+            .map(|entry| entry.value.clone())
+            .or_else(|| exif::named_profile(directory)),
         packed_bits: (matches!(shape.bits, 1 | 2 | 4) && shape.channels == 1).then_some(shape.bits as u8),
-        chunks: Vec::new(),
+        ..Colour::default()
     };
     let (pixels, channels) = (info.bytes() / info.pixel_bytes(), info.channels());
     if shape.photometric == CMYK && is_pixel {
@@ -61,8 +64,9 @@ pub(super) fn read(
             info.dtype = DType::Bool;
             return Ok(data);
         }
-        info.values.spread_by = Some(step(bits));
-        Ok(spread(data, info))
+        let white = (1 << bits) - 1;
+        info.values.spread_from = Some(white);
+        Ok(spread(data, info, white))
     } else {
         Ok(data)
     }

@@ -46,7 +46,12 @@ pub(super) fn open(codec: &'static dyn Codec, input: &Input, decoding: Decoding)
     let held_whole = !stack.streams() || page.held_bytes() >= info.bytes();
     let data = stack.read(input, Options { alone: decoding.alone, absent: info.values.missing })?;
     let data = colour::read(&mut info, data, &first, &page, pixel_axis)?;
-    Ok(Source { held_whole, compressed: page.is_compressed(), ..Source::new(codec, info, data) })
+    Ok(Source {
+        held_whole,
+        compressed: page.is_compressed(),
+        lossy: page.is_lossy(),
+        ..Source::new(codec, info, data)
+    })
 }
 
 /// The stack as the first page's description has it, in whichever dialect.

@@ -7,7 +7,7 @@ use super::record::{Dialect, Record, descriptive};
 use super::stack::{SERIES, UNNAMED, page_axes, pages_along};
 use super::{colour, geo, imagej, ome, shaped};
 use crate::format::ifd::{BYTE, Entry, UNDEFINED, tag};
-use crate::format::{Encoding, Pump, Sink, exif};
+use crate::format::{Encoding, Pump, Sink, exif, xmp};
 use crate::image::{Affine, Axis, Info, Resolution, Space, Unit};
 
 const DEFAULT_COMPRESSION: u8 = 1;
@@ -120,8 +120,10 @@ fn resolution_tags(info: &Info, choice: Choice) -> Option<[Entry; 3]> {
 fn file_tags(info: &Info, record: &Record) -> Vec<Entry> {
     let is_grey = info.channels() < 3 && info.colour.palette.is_none();
     let mut tags = geo::tags(info, record.gdal_metadata.as_deref());
-    tags.extend(info.colour.profile_for(is_grey).map(|profile| Entry::new(tag::PROFILE, UNDEFINED, profile)));
-    tags.extend(exif::xmp_to_write(info).map(|xmp| Entry::new(tag::XMP, BYTE, &xmp)));
+    tags.extend(
+        info.colour.profile_for(is_grey).map(|profile| Entry::new(tag::PROFILE, UNDEFINED, &profile)),
+    );
+    tags.extend(xmp::to_write(info).map(|xmp| Entry::new(tag::XMP, BYTE, &xmp)));
     let kept = exif::to_write(info).and_then(|exif| exif::first_directory(&exif));
     tags.extend(kept.map_or(Vec::new(), |directory| descriptive(directory.entries)));
     tags

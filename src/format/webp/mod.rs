@@ -21,7 +21,7 @@ impl Codec for Webp {
                 longest_side: 16_383,
                 grey: false,
                 written_whole: true,
-                settings: &["quality", "keep_metadata"],
+                settings: &["quality", "lossless", "keep_metadata"],
                 ..Capabilities::PICTURE
             },
         }

@@ -29,6 +29,7 @@ pub(super) fn open(input: &Input) -> Result<Source> {
     if let Some(block) = read_chunk(input, &file, b"EXIF")? {
         exif::set(&mut info, &block);
     }
+    let lossy = matches!(features.format(), Some(webp::BitstreamFormat::Lossy));
     // libwebp decodes lossy pictures twice as fast as `image` does.
     let data = Data::at_once(info.bytes(), move |pixels| {
         let decoded = webp::Decoder::new(&file).decode().filter(|decoded| decoded.len() == pixels.len());
@@ -40,7 +41,7 @@ pub(super) fn open(input: &Input) -> Result<Source> {
         pixels.copy_from_slice(&decoded);
         Ok(())
     });
-    Ok(Source { held_whole: true, ..Source::new(&Webp, info, data) })
+    Ok(Source { held_whole: true, lossy, ..Source::new(&Webp, info, data) })
 }
 
 /// The content of the first chunk with this name. `file` is what `input` holds.

@@ -4,15 +4,18 @@ use anyhow::{Result, anyhow};
 use image::ExtendedColorType;
 use image::codecs::webp::WebPEncoder;
 
-use crate::format::{Encoding, Pump, Sink, exif};
+use crate::format::{Encoding, Pump, Sink, exif, xmp};
 use crate::image::Info;
+
+/// That of libwebp, and of libvips.
+const DEFAULT_QUALITY: u8 = 75;
 
 /// The picture has three or four channels: WebP has no grey.
 pub(super) fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn Pump) -> Result<()> {
     let [_, height, width] = info.lengths().map(|length| length as u32);
     let pixels = pump.collect(info.bytes())?;
     let mut plain = Vec::new();
-    if let Some(quality) = encoding.quality {
+    if let Some(quality) = encoding.quality.or(encoding.lossy.then_some(DEFAULT_QUALITY)) {
         let layout = if info.colour.has_alpha { webp::PixelLayout::Rgba } else { webp::PixelLayout::Rgb };
         let encoded = webp::Encoder::new(&pixels, layout, width, height).encode_simple(false, quality.into());
         plain.extend_from_slice(&encoded.map_err(|error| anyhow!("the WebP encoder failed: {error:?}"))?);
@@ -20,8 +23,7 @@ pub(super) fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn 
         let colour = if info.colour.has_alpha { ExtendedColorType::Rgba8 } else { ExtendedColorType::Rgb8 };
         WebPEncoder::new_lossless(&mut plain).encode(&pixels, width, height, colour)?;
     }
-    let (profile, exif, xmp) =
-        (info.colour.profile_for(false), exif::to_write(info), exif::xmp_to_write(info));
+    let (profile, exif, xmp) = (info.colour.profile_for(false), exif::to_write(info), xmp::to_write(info));
     if profile.is_none() && exif.is_none() && xmp.is_none() {
         return Ok(sink.write_all(&plain)?);
     }
@@ -38,7 +40,7 @@ pub(super) fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn 
         [&flags.to_le_bytes()[..], &(width - 1).to_le_bytes()[..3], &(height - 1).to_le_bytes()[..3]]
             .concat();
     let (before, after) = (
-        [chunk(b"VP8X", Some(&extended)), chunk(b"ICCP", profile)],
+        [chunk(b"VP8X", Some(&extended)), chunk(b"ICCP", profile.as_deref())],
         [chunk(b"EXIF", exif.as_deref()), chunk(b"XMP ", xmp.as_deref())],
     );
     Ok(sink.write_all(&chunk(

@@ -143,6 +143,10 @@ impl Page {
         self.coding.compression != Compression::None
     }
 
+    pub(in crate::format::tiff) fn is_lossy(&self) -> bool {
+        self.coding.compression == Compression::Jpeg
+    }
+
     pub(in crate::format::tiff) fn is_fax(&self) -> bool {
         matches!(self.coding.compression, Compression::Fax(_))
     }
