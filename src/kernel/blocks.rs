@@ -6,7 +6,7 @@ use super::gathers::MOST_BYTES;
 use super::lanes::Real;
 use crate::error::Result;
 use crate::memory;
-use crate::plan::Table;
+use crate::plan::{Table, Tap};
 
 pub(super) const MOST_OUTPUTS: usize = 4;
 
@@ -35,6 +35,21 @@ pub(super) struct Blocks<F> {
     terms: Vec<Term<F>>,
 }
 
+/// Appends a term for each input of the `rows` of one block.
+#[inline(always)]
+fn merge<F: Real, const SIZE: usize>(mut rows: [&[Tap]; SIZE], gain: f64, terms: &mut Vec<Term<F>>) {
+    while let Some(input) = rows.iter().filter_map(|row| Some(row.first()?.index)).min() {
+        let mut term = Term { input, users: 0, weights: [F::default(); MOST_OUTPUTS] };
+        for (output, row) in rows.iter_mut().enumerate() {
+            if let Some((tap, rest)) = row.split_first().filter(|(tap, _)| tap.index == input) {
+                term.users |= 1 << output;
+                (term.weights[output], *row) = (F::nearest(tap.weight * gain), rest);
+            }
+        }
+        terms.push(term);
+    }
+}
+
 impl<F: Real> Blocks<F> {
     /// `gain` is a power of two that multiplies every weight.
     pub(super) fn new(table: &Table, size: usize, gain: f64) -> Result<Self> {
@@ -47,15 +62,10 @@ impl<F: Real> Blocks<F> {
         for block in blocks {
             let mut rows = [&[][..]; MOST_OUTPUTS];
             rows.iter_mut().zip(block).for_each(|(row, output)| *row = table.row(output));
-            while let Some(input) = rows.iter().filter_map(|row| Some(row.first()?.index)).min() {
-                let mut term = Term { input, users: 0, weights: [F::default(); MOST_OUTPUTS] };
-                for (output, row) in rows.iter_mut().enumerate() {
-                    if let Some((tap, rest)) = row.split_first().filter(|(tap, _)| tap.index == input) {
-                        term.users |= 1 << output;
-                        (term.weights[output], *row) = (F::nearest(tap.weight * gain), rest);
-                    }
-                }
-                terms.push(term);
+            match size {
+                1 => merge([rows[0]], gain, &mut terms),
+                2 => merge([rows[0], rows[1]], gain, &mut terms),
+                _ => merge(rows, gain, &mut terms),
             }
             ends.push(terms.len());
         }

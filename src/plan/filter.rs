@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 
 use super::grid::{Edge, Grid, Placement};
 use super::table::{Table, Tap};
+use super::whole::{ceil, floor, round};
 use crate::error::Result;
 use crate::memory;
 
@@ -55,10 +56,11 @@ impl Taper {
         }
     }
 
+    #[inline(always)]
     fn weight(self, distance: f64) -> f64 {
         match self {
             _ if distance == 0.0 => 1.0,
-            _ if distance >= self.radius() || distance.fract() == 0.0 => 0.0,
+            _ if distance >= self.radius() || round(distance) == distance => 0.0,
             Self::Triangle => 1.0 - distance,
             Self::Cubic => keys(distance, PILLOW_CUBIC),
             Self::Lanczos => {
@@ -123,10 +125,12 @@ impl Filter {
             Self::Linear if x <= 0.0 || below >= grid.input as i64 - 1 => {
                 weights.push((point.clamp(below), 1.0))
             }
-            Self::Linear => weights.extend([(below, 1.0 - x.fract()), (below + 1, x.fract())]),
+            Self::Linear => {
+                weights.extend([(below, 1.0 - (x - below as f64)), (below + 1, x - below as f64)])
+            }
             Self::Cubic => {
                 let weight = |index: i64| keys((index as f64 - x).abs(), PYTORCH_CUBIC);
-                weights.extend((below - 1..=below + 2).map(|index| (point.fold(index), weight(index))));
+                weights.extend((below - 1..below + 3).map(|index| (point.fold(index), weight(index))));
             }
             Self::Stretched(taper) => point.stretched(taper, weights),
             Self::Pooled => point.pooled(weights),
@@ -164,12 +168,12 @@ impl<'a> Point<'a> {
         let tolerance = POSITION_ERROR * (position.abs() + grid.offset.abs() + grid.step + 1.0);
         let point = Self { grid, output, x: position, below: 0, tolerance };
         let x = point.snap(position);
-        Self { x, below: x.floor() as i64, ..point }
+        Self { x, below: floor(x), ..point }
     }
 
     /// Rounding must not leave a sliver of weight on a neighbour, which may be a NaN.
     fn snap(&self, x: f64) -> f64 {
-        if (x - x.round()).abs() <= self.tolerance { x.round() } else { x }
+        if (x - round(x)).abs() <= self.tolerance { round(x) } else { x }
     }
 
     fn clamp(&self, index: i64) -> i64 {
@@ -187,14 +191,16 @@ impl<'a> Point<'a> {
     /// Weighs the indices from `first` to `last`. Those outside are dropped, unless the edge is mirrored.
     fn weigh(&self, first: i64, last: i64, weight: impl Fn(i64) -> f64, weights: &mut Weights) {
         match self.grid.edge {
-            Edge::Auto => weights.extend((self.clamp(first)..=self.clamp(last)).map(|at| (at, weight(at)))),
+            Edge::Auto => {
+                weights.extend((self.clamp(first)..self.clamp(last) + 1).map(|at| (at, weight(at))))
+            }
             Edge::Reflect => weights.extend((first..=last).map(|at| (self.fold(at), weight(at)))),
         }
         self.normalise(weights);
     }
 
     fn nearest(&self) -> i64 {
-        self.clamp(self.snap(self.x + 0.5).floor() as i64)
+        self.clamp(floor(self.snap(self.x + 0.5)))
     }
 
     /// PyTorch finds it in f32, which settles ties.
@@ -220,7 +226,7 @@ impl<'a> Point<'a> {
         let stretch = self.grid.step.max(1.0);
         let radius = taper.radius() * stretch;
         let weight = |index: i64| taper.weight(self.snap((index as f64 - self.x).abs() / stretch));
-        self.weigh((self.x - radius).ceil() as i64, (self.x + radius).floor() as i64, weight, weights);
+        self.weigh(ceil(self.x - radius), floor(self.x + radius), weight, weights);
     }
 
     fn pooled(&self, weights: &mut Weights) {

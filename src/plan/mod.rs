@@ -12,6 +12,7 @@ mod oblique;
 mod table;
 #[cfg(feature = "files")]
 mod warp;
+mod whole;
 
 pub use factor::Factor;
 pub use grid::{Coords, Edge};

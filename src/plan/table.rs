@@ -162,7 +162,7 @@ impl Table {
             let (mut sum, mut rounded_sum) = (0.0, 0.0);
             for tap in &mut self.taps[row[0]..row[1]] {
                 sum += tap.weight;
-                tap.weight = (sum * unit).round() - rounded_sum;
+                tap.weight = super::whole::round(sum * unit) - rounded_sum;
                 rounded_sum += tap.weight;
             }
         }
