@@ -25,10 +25,10 @@ use crate::sample::{DType, with_type};
 const STRIP_SAMPLES: usize = 12288;
 /// Short rows go in batches of about this many samples, which spreads the cost of each call.
 const BATCH_SAMPLES: usize = 4096;
-/// An input larger than this is taken to be in no cache. The hardware foresees enough for a smaller one.
-const CACHED_INPUT_BYTES: usize = 16 << 20;
-/// Stores wait even for a third-level cache, so an output is asked for early from this size on.
-const CACHED_OUTPUT_BYTES: usize = 2 << 20;
+/// Data larger than this is asked for ahead of its use. Even a third-level cache is slow to answer.
+const CACHED_BYTES: usize = 3 << 20;
+/// The width pass reads few rows at a time, which the hardware foresees unless they are in no cache.
+const CACHED_BYTES_ACROSS: usize = 16 << 20;
 /// Each rounded weight can move a u8 result by 1/128. With this many, it stays within a half.
 const MOST_PAIRED_TAPS: usize = 48;
 /// Times `PAIRED_UNIT`, a weight of 2 would overflow 16 bits. The margin is for rounding.
@@ -145,10 +145,9 @@ impl<F: Real> Blend<F> {
         let block = if blocked { outputs_in_registers(vector_bytes(level)) } else { 1 };
         let height_blocks = Blocks::new(height, block, order.gain())?;
         let ring_rows = height_blocks.span + if route == Route::WidthFirst { batch } else { 0 };
-        let cold_input =
-            bytes(tables.each_ref().map(Table::inputs), samples, samples.from) > CACHED_INPUT_BYTES;
-        let cold_output =
-            bytes(tables.each_ref().map(Table::outputs), samples, samples.to) > CACHED_OUTPUT_BYTES;
+        let cold_input = bytes(tables.each_ref().map(Table::inputs), samples, samples.from)
+            > if reads_input { CACHED_BYTES_ACROSS } else { CACHED_BYTES };
+        let cold_output = bytes(tables.each_ref().map(Table::outputs), samples, samples.to) > CACHED_BYTES;
         let [depth, height, _] = tables;
         Ok(Self {
             level,
