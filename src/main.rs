@@ -1,5 +1,5 @@
 //! The `upsamp` command.
 
 fn main() -> std::process::ExitCode {
-    upsamp::cli::main()
+    upsamp::cli::main(std::env::args_os()).into()
 }

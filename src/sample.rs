@@ -64,8 +64,9 @@ impl DType {
         [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F16, F32, F64]
     };
 
+    /// The bytes of one sample.
     #[inline]
-    pub(crate) fn size(self) -> usize {
+    pub fn size(self) -> usize {
         with_type!(self, T => size_of::<T>())
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use ndarray::{Array3, Axis};
 use upsamp::image::{Affine, Info, Kind, Role, Space};
 use upsamp::job::{Canceller, ErrorKind, Job, Operation, Spec, Status, Target, Verdict};
-use upsamp::{Mode, Resize};
+use upsamp::{DType, Mode, Resize};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
@@ -72,14 +72,14 @@ fn a_saved_volume_has_i_fastest_and_lies_where_its_affine_says() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.nii");
     let voxels = Array3::from_shape_fn((2, 3, 4), |(i, j, k)| (i + 2 * j + 6 * k) as u8);
-    let mut info = Info::of_array::<u8>(voxels.shape(), &"ijk".parse().unwrap()).unwrap();
+    let mut info = Info::of_volume(DType::U8, voxels.shape()).unwrap();
     info.space =
         Some(Space::anatomical(Affine([[0.0, -2.0, 0.0, 9.0], [1.0, 0.0, 0.0, 8.0], [0.0, 0.0, 3.0, 7.0]])));
-    scaling(1.0).save(&path, voxels.view(), &info).unwrap();
+    scaling(1.0).save(&path, voxels.view(), Some(&info)).unwrap();
     let header = nifti::NiftiHeader::from_file(&path).unwrap();
     assert_eq!((header.srow_x, &header.pixdim[1..4]), ([0.0, -2.0, 0.0, 9.0], &[1.0, 2.0, 3.0][..]));
     assert_eq!(std::fs::read(&path).unwrap()[352..], Vec::from_iter(0..24));
-    assert!(scaling(1.0).save(folder.path().join("other.nii"), voxels.t(), &info).is_err());
+    assert!(scaling(1.0).save(folder.path().join("other.nii"), voxels.t(), Some(&info)).is_err());
 }
 
 #[test]

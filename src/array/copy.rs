@@ -19,7 +19,7 @@ fn distance<T>(view: &ArrayViewD<T>, axis: usize) -> usize {
 }
 
 /// The views have the same shape, with at least two axes.
-pub(super) fn copy<T: Sample>(mut from: ArrayViewD<T>, mut to: ArrayViewMutD<T>) {
+pub(crate) fn copy<T: Sample>(mut from: ArrayViewD<T>, mut to: ArrayViewMutD<T>) {
     // Neighbouring axes that are one run in both views make one longer loop.
     for axis in 1..from.ndim() {
         let (outer, inner) = (Axis(axis - 1), Axis(axis));

@@ -17,7 +17,9 @@ use crate::plan::Operator;
 use crate::sample::{Float, Sample};
 use bands::collect_bands;
 pub(crate) use bands::run_bands;
-use strided::Views;
+#[cfg(feature = "files")]
+pub(crate) use copy::copy;
+pub(crate) use strided::Views;
 
 /// A resize of axes with known lengths, made by [`Resize::plan`](crate::Resize::plan).
 ///

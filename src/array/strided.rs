@@ -20,7 +20,7 @@ use crate::memory::{self, Buffer, CACHE_LINE};
 use crate::sample::Sample;
 
 /// A pair of views whose axes are in the kernels' order.
-pub(super) struct Views<'a, T> {
+pub(crate) struct Views<'a, T> {
     input: ArrayViewD<'a, T>,
     output: ArrayViewMutD<'a, T>,
     resized: Range<usize>,
@@ -48,7 +48,7 @@ fn kernel_order(shape: &[usize], strides: &[isize], resized: Range<usize>) -> (V
 
 impl<'a, T: Sample> Views<'a, T> {
     /// The larger view settles the order, so that it is the smaller one that is copied, if either is.
-    pub(super) fn new(input: ArrayViewD<'a, T>, output: ArrayViewMutD<'a, T>, resized: Range<usize>) -> Self {
+    pub(crate) fn new(input: ArrayViewD<'a, T>, output: ArrayViewMutD<'a, T>, resized: Range<usize>) -> Self {
         let (order, planes) = match input.len() >= output.len() {
             true => kernel_order(input.shape(), input.strides(), resized.clone()),
             false => kernel_order(output.shape(), output.strides(), resized.clone()),
@@ -61,12 +61,12 @@ impl<'a, T: Sample> Views<'a, T> {
         }
     }
 
-    pub(super) fn planes_and_channels(&self) -> (usize, usize) {
+    pub(crate) fn planes_and_channels(&self) -> (usize, usize) {
         let shape = self.input.shape();
         (shape[..self.resized.start].iter().product(), shape[self.resized.end..].iter().product())
     }
 
-    pub(super) fn resize(mut self, resampler: &Resampler) -> Result<()> {
+    pub(crate) fn resize(mut self, resampler: &Resampler) -> Result<()> {
         if let (Some(input), Some(output)) = (self.input.as_slice(), self.output.as_slice_mut()) {
             return run_bands(resampler, bytemuck::cast_slice(input), bytemuck::cast_slice_mut(output));
         }

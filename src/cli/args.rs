@@ -67,6 +67,12 @@ impl Command {
         }
     }
 
+    /// The mode as the user named it.
+    pub(super) fn typed_mode(&self) -> String {
+        let modes = self.target().into_iter().flat_map(|target| &target.mode);
+        modes.map(ToString::to_string).collect::<Vec<_>>().join(",")
+    }
+
     pub(super) fn target(&self) -> Option<&TargetArgs> {
         match self {
             Self::Resize(ResizeArgs { target, .. }) | Self::Grad(GradArgs { target, .. }) => Some(target),

@@ -1,17 +1,18 @@
 //! The command line: flags to a `Spec`, and reports to lines, JSON and progress. It is public only
-//! so that `main.rs` can call it.
+//! so that `main.rs` and the Python package can call it.
 
 mod args;
 mod choices;
+pub mod keywords;
 mod manual;
 mod process;
 mod record;
 mod reporter;
 mod settings;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -23,9 +24,10 @@ use crate::problem::{catching_panics, refuse};
 use args::{Cli, Command, ResizeArgs};
 use reporter::Reporter;
 
-/// Runs the command line of this process.
-pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+/// Runs a command line, which starts with the program's name, as all that this process does. Returns
+/// the exit status.
+pub fn main(line: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = Cli::parse_from(line).command;
     // Panics are caught and reported as the failure of a file.
     if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
         std::panic::set_hook(Box::new(|_| {}));

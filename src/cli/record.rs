@@ -1,12 +1,15 @@
 //! What is said of one file: a line for people, and a JSON object for scripts.
 
+use std::path::Path;
+use std::time::Duration;
+
 use serde_json::{Map, Value, json};
 
 use crate::image::{Frame, Info, Space};
 use crate::job::{
-    Error, Inspection, Label, Message, Operation, Placement, Remark, Report, StatedAffine, Verdict,
+    Error, Inspection, Label, Message, Operation, Placement, Remark, Report, StatedAffine, Status, Verdict,
 };
-use crate::text::{printable, shape_text, short};
+use crate::text::{path_text, printable, shape_text, short};
 
 #[derive(Default)]
 pub(super) struct Record {
@@ -23,7 +26,25 @@ pub(super) fn spelled(message: &Message) -> String {
     })
 }
 
+pub(super) fn status_name(result: &Result<Report, Error>) -> &'static str {
+    match result.as_ref().map(|report| report.status) {
+        Ok(Status::Done) => "done",
+        Ok(Status::Planned) => "planned",
+        Ok(Status::Skipped) => "skipped",
+        Err(_) => "failed",
+    }
+}
+
 impl Record {
+    pub(super) fn json(self, input: &Path, output: Option<&Path>, status: &str, elapsed: Duration) -> String {
+        let mut fields = Map::from_iter([("input".to_owned(), json!(path_text(input)))]);
+        fields.extend(output.map(|output| ("output".to_owned(), json!(path_text(output)))));
+        fields.insert("status".to_owned(), json!(status));
+        fields.extend(self.fields);
+        fields.insert("seconds".to_owned(), json!(elapsed.as_secs_f64()));
+        Value::Object(fields).to_string()
+    }
+
     pub(super) fn of_error(error: &Error) -> Self {
         let mut record = Self::default();
         record.set("error", spelled(error.cause()));

@@ -3,16 +3,14 @@
 use std::io::{self, IsTerminal, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::{Map, Value, json};
 
 use super::args::Command;
-use super::record::{Record, spelled};
+use super::record::{Record, spelled, status_name};
 use crate::job::{Error, ErrorKind, Inspection, Listing, Outcome, Progress, Remark, Status};
 use crate::text::{path_text, printable};
 
@@ -47,14 +45,12 @@ impl Reporter {
             (Command::Info(args), _) => (false, args.json, false),
             _ => Default::default(),
         };
-        let modes = command.target().into_iter().flat_map(|target| &target.mode);
-        let typed_mode = modes.map(ToString::to_string).collect::<Vec<_>>().join(",");
         let (bar, in_batch, counts, exit_code, output_closed) = Default::default();
         Self {
             quiet,
             json,
             dry_run,
-            typed_mode,
+            typed_mode: command.typed_mode(),
             start: Instant::now(),
             bar,
             in_batch,
@@ -64,8 +60,8 @@ impl Reporter {
         }
     }
 
-    pub(super) fn exit_code(&self) -> ExitCode {
-        self.exit_code.load(Relaxed).into()
+    pub(super) fn exit_code(&self) -> u8 {
+        self.exit_code.load(Relaxed)
     }
 
     /// Reports how one file went. It breaks once nobody reads the records any more.
@@ -75,11 +71,12 @@ impl Reporter {
             Some(bar) => bar.finish_and_clear(),
             None => {}
         }
-        let (status, count, ending) = match result.as_ref().map(|report| report.status) {
-            Ok(Status::Done) => ("done", &self.counts.resized, Some(format!(", {}", duration(elapsed)))),
-            Ok(Status::Planned) => ("planned", &self.counts.resized, Some(" (dry run)".to_owned())),
-            Ok(Status::Skipped) => ("skipped", &self.counts.skipped, None),
-            Err(_) => ("failed", &self.counts.failed, None),
+        let status = status_name(&result);
+        let (count, ending) = match result.as_ref().map(|report| report.status) {
+            Ok(Status::Done) => (&self.counts.resized, Some(format!(", {}", duration(elapsed)))),
+            Ok(Status::Planned) => (&self.counts.resized, Some(" (dry run)".to_owned())),
+            Ok(Status::Skipped) => (&self.counts.skipped, None),
+            Err(_) => (&self.counts.failed, None),
         };
         count.fetch_add(1, Relaxed);
         let is_undecided = result.as_ref().is_ok_and(|report| report.remarks.contains(&Remark::Undecided));
@@ -87,7 +84,7 @@ impl Reporter {
         let record = result
             .map_or_else(|error| self.failure(&error), |report| Record::of_report(&report, &self.typed_mode));
         if self.json {
-            self.print_json(input, output, status, record, elapsed);
+            self.print(&record.json(input, output, status, elapsed));
         } else if let Some((output, ending)) = output.zip(ending) {
             self.say(&format!(
                 "{} -> {}: {}{ending}{}",
@@ -108,7 +105,7 @@ impl Reporter {
             |found| ("done", Record::of_inspection(&found)),
         );
         if self.json {
-            self.print_json(path, None, status, record, start.elapsed());
+            self.print(&record.json(path, None, status, start.elapsed()));
         } else if status == "done" {
             self.print(&format!("{}: {}{}", name(path), record.summary, indented(&record.details)));
         }
@@ -164,22 +161,6 @@ impl Reporter {
             duration(self.start.elapsed()),
             indented(&details)
         ));
-    }
-
-    fn print_json(
-        &self,
-        input: &Path,
-        output: Option<&Path>,
-        status: &str,
-        record: Record,
-        elapsed: Duration,
-    ) {
-        let mut fields = Map::from_iter([("input".to_owned(), json!(path_text(input)))]);
-        fields.extend(output.map(|output| ("output".to_owned(), json!(path_text(output)))));
-        fields.insert("status".to_owned(), json!(status));
-        fields.extend(record.fields);
-        fields.insert("seconds".to_owned(), json!(elapsed.as_secs_f64()));
-        self.print(&Value::Object(fields).to_string());
     }
 
     fn say(&self, line: &str) {

@@ -66,8 +66,8 @@ impl Input {
         }
     }
 
-    /// A file that was stored inside another, such as a JPEG in a TIFF.
-    pub(super) fn in_memory(bytes: Vec<u8>) -> Self {
+    /// A file that a caller holds, or that was stored inside another, such as a JPEG in a TIFF.
+    pub(crate) fn in_memory(bytes: Vec<u8>) -> Self {
         Self {
             path: PathBuf::new(),
             len: bytes.len(),

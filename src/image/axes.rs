@@ -158,6 +158,11 @@ impl Axes {
         Reorder::permutation(places.iter().map(|&place| self.stream[place].len).collect(), order)
     }
 
+    /// For each axis of the stream, its place among those that users see, if they see it.
+    pub(crate) fn stream_order(&self) -> Vec<Option<usize>> {
+        (0..self.stream.len()).map(|axis| self.shown_places().position(|place| place == axis)).collect()
+    }
+
     /// 1 if there is no such axis.
     pub(crate) fn len_of(&self, name: char) -> usize {
         self.stream.iter().find(|axis| axis.name == name).map_or(1, |axis| axis.len)

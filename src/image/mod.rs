@@ -29,5 +29,5 @@ pub(crate) use colour::{Metadata, flipped_sides, luma};
 pub(crate) use colour_chunks::ColourChunks;
 pub(crate) use native::Native;
 pub(crate) use profile::{ColourSpace, ToSrgb};
-pub(crate) use reorder::Reorder;
+pub(crate) use reorder::{Reorder, inverse_order};
 pub(crate) use space::Resolution;

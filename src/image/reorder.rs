@@ -54,7 +54,7 @@ impl Reorder {
 }
 
 /// For each axis, its place in `order`.
-pub(super) fn inverse_order(order: &[usize]) -> Vec<usize> {
+pub(crate) fn inverse_order(order: &[usize]) -> Vec<usize> {
     let mut places = vec![0; order.len()];
     order.iter().enumerate().for_each(|(place, &axis)| places[axis] = place);
     places

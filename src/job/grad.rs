@@ -8,16 +8,20 @@ use anyhow::{Context, Result};
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::check;
+use super::direct::Direct;
 use super::error::Error;
 use super::geometry::Geometry;
 use super::guard::Inputs;
+use super::loan::Loan;
 use super::opening::{Opener, check_limit, open_reference, require_shape};
+use super::pending::{Outline, Pending, Work};
 use super::preview::{self, Slices};
 use super::recolour::Recolour;
 use super::report::{Operation, Remark, Report};
 use super::runner::Job;
 use super::steps::{check_operator, device_remark, samples_of};
 use super::unpool::{Direction, Unpool, Unpooling};
+use super::view::View;
 use super::warp::OBLIQUE;
 use super::writing::{Destination, output_format};
 use crate::array::run_bands;
@@ -38,6 +42,8 @@ pub enum Forward {
     File(PathBuf),
     /// A tensor of this shape.
     Shape(Vec<usize>),
+    /// An image of this description.
+    Image(Box<Info>),
 }
 
 /// The settings of a backward pass, beside those of its forward pass.
@@ -52,12 +58,41 @@ pub struct Gradient {
 }
 
 /// A gradient that is ready to run.
-struct Backward {
+pub(super) struct Backward {
     data: Data,
-    resampler: Resampler,
+    operator: Operator,
+    samples: Samples,
     /// Undoes a reordering of the forward input.
     reorder: Reorder,
     report: Report,
+}
+
+/// Gives dL/d(output) in real values, laid out as this forward output is.
+type Given<'a> = &'a mut dyn FnMut(&Info) -> Result<(Info, Data)>;
+
+impl Forward {
+    fn name(&self) -> PathBuf {
+        match self {
+            Self::File(path) => path.clone(),
+            Self::Shape(shape) => shape_text(shape).into(),
+            Self::Image(info) => shape_text(&info.shape()).into(),
+        }
+    }
+}
+
+impl Backward {
+    pub(super) fn pipeline(self, job: &Job) -> Result<Pipeline<'_>> {
+        let Self { data, operator, samples, reorder, report: Report { output: info, .. } } = self;
+        let mut pipeline = Pipeline::new(data, job.kept.get(&operator, samples, &Treatment::default())?);
+        job.supervise(&mut pipeline, info.bytes());
+        if !reorder.moves_data() {
+            return Ok(pipeline);
+        }
+        Pipeline::copying(
+            Data::in_memory(pipeline.collect(info.bytes())?).reordered(&reorder, info.dtype),
+            &info,
+        )
+    }
 }
 
 impl Job {
@@ -72,13 +107,10 @@ impl Job {
         output: impl AsRef<Path>,
         gradient: &Gradient,
     ) -> Result<Report, Error> {
-        let (output, spec) = (output.as_ref(), &self.spec);
-        let name = match forward {
-            Forward::File(path) => path.clone(),
-            Forward::Shape(shape) => shape_text(shape).into(),
-        };
+        let (output, spec, name) = (output.as_ref(), &self.spec, forward.name());
         self.attempt("take the gradient for", &name, || {
-            let format = self.gradient_format(output, gradient)?;
+            let format = self.gradient_format(output)?;
+            self.validate_gradient(gradient)?;
             let others = [
                 gradient.grad_output.as_deref(),
                 gradient.unpool.as_ref().map(|unpool| &*unpool.mask),
@@ -86,33 +118,89 @@ impl Job {
             ];
             Inputs::new(others.into_iter().flatten().chain([&*name]))
                 .check(&format.files(output), spec.force)?;
-            let reference = open_reference(spec, spec.target.reference())?;
-            let opener = Opener::new(spec, reference.as_ref());
-            let input = describe(forward, &opener)?;
-            let backward = match &gradient.unpool {
-                Some(unpool) => of_unpool(&input, unpool, gradient, &opener)?,
-                None => of_resize(&input, gradient, &opener)?,
-            };
-            self.write_gradient(backward, output, format)
+            self.write_gradient(self.backward(forward, gradient, None)?, output, format)
         })
     }
 
-    fn gradient_format(&self, output: &Path, gradient: &Gradient) -> Result<Format> {
+    /// Plans the backward pass into an array. `grad_output` has the shape of the forward output, and
+    /// takes the place of the file that `gradient` may name.
+    ///
+    /// # Errors
+    ///
+    /// If the mode has no gradient, a shape does not fit, or the check fails.
+    pub fn plan_grad<'a>(
+        &self,
+        forward: &Forward,
+        grad_output: Option<View<'a>>,
+        gradient: &Gradient,
+    ) -> Result<Pending<'a>, Error> {
+        let name = forward.name();
+        self.attempt("take the gradient for", &name, || {
+            self.validate_gradient(gradient)?;
+            let mut lent = None;
+            let mut lend = |wanted: &Info| {
+                let array = grad_output.as_ref().context("an array is given")?;
+                require_shape(&Info::tensor(array.dtype(), array.shape()), wanted)
+                    .context("`grad_output` does not fit")?;
+                let input = array.arranged(&wanted.axes.stream_order());
+                let (_, loan) = lent.insert((input.clone(), Loan::new(input)));
+                Ok((wanted.with_dtype(array.dtype()), loan.data(true)))
+            };
+            let backward =
+                self.backward(forward, gradient, grad_output.is_some().then_some(&mut lend as Given))?;
+            let Backward { operator, samples, reorder, report, .. } = &backward;
+            let outline =
+                Outline::new(&report.output, &report.operation, None, &report.remarks, quoted(&name));
+            let direct =
+                Direct::new(*operator, *samples, Treatment::default(), &report.input, &report.output);
+            let is_plain = gradient.unpool.is_none() && !reorder.moves_data();
+            let work = match lent.unzip() {
+                (Some(input), _) if is_plain && direct.reads(&input) => Work::Direct(direct.into(), input),
+                (_, loan) => Work::Backward(backward.into(), loan),
+            };
+            Ok(Pending { outline, work })
+        })
+    }
+
+    fn backward(&self, forward: &Forward, gradient: &Gradient, array: Option<Given>) -> Result<Backward> {
+        let reference = open_reference(&self.spec, self.spec.target.reference())?;
+        let opener = Opener::new(&self.spec, reference.as_ref());
+        let input = describe(forward, &opener)?;
+        let is_given = array.is_some() || gradient.grad_output.is_some();
+        let mut from_file = |wanted: &Info| grad_output(gradient, wanted, &opener);
+        let given: Given = if let Some(array) = array { array } else { &mut from_file };
+        let mut backward = match &gradient.unpool {
+            Some(unpool) => of_unpool(&input, unpool, gradient, given, &opener)?,
+            None => of_resize(&input, gradient, given, &opener)?,
+        };
+        if !is_given {
+            // Ones are held as bytes, but are reported in the gradient's type.
+            backward.report.input.dtype = backward.report.output.dtype;
+        }
+        Ok(backward)
+    }
+
+    fn gradient_format(&self, output: &Path) -> Result<Format> {
         let format = output_format(output, &self.spec)?;
         if format.holds().for_viewing && format != Format::png() {
             refuse!(Settings: "{} cannot hold a gradient", format.name(); "write .npy, .nii or .tif, or .png for a picture of it");
-        } else if self.spec.mode == Mode::Label {
+        }
+        Ok(format)
+    }
+
+    fn validate_gradient(&self, gradient: &Gradient) -> Result<()> {
+        if self.spec.mode == Mode::Label {
             refuse!(Settings: "`mode=label` has no gradient"; "choose another mode, such as linear or nearest-exact");
         } else if self.spec.argmax {
             refuse!(Settings: "`argmax` has no gradient"; "leave it out");
         } else if self.spec.device == Device::Gpu && (gradient.check || gradient.unpool.is_some()) {
             refuse!(Settings: "`check` and `mask` run on the CPU only"; "leave out `device=gpu`");
         }
-        Ok(format)
+        Ok(())
     }
 
     fn write_gradient(&self, backward: Backward, path: &Path, format: Format) -> Result<Report> {
-        let Backward { data, resampler, reorder, mut report } = backward;
+        let mut report = backward.report.clone();
         let info = &report.output;
         let as_numbers = (format != Format::png())
             .then(|| Destination::new(path, format, info, self.spec.limit))
@@ -125,14 +213,7 @@ impl Job {
         let slices = as_numbers.is_none().then(|| Slices::of_gradient(info)).transpose()?;
         // Kept by band and added in order, so that the sum does not depend on the threads.
         let figures = Mutex::new(BTreeMap::new());
-        let mut pipeline = Pipeline::new(data, resampler);
-        self.supervise(&mut pipeline, info.bytes());
-        if reorder.moves_data() {
-            pipeline = Pipeline::copying(
-                Data::in_memory(pipeline.collect(info.bytes())?).reordered(&reorder, info.dtype),
-                info,
-            )?;
-        }
+        let mut pipeline = backward.pipeline(self)?;
         pipeline.after(|rows, band| {
             let values = Values::of(info.dtype, band);
             figures.lock().unwrap_or_else(PoisonError::into_inner).insert(rows.start, values);
@@ -162,28 +243,29 @@ impl Job {
 }
 
 fn describe(forward: &Forward, opener: &Opener) -> Result<Info> {
-    match forward {
+    let mut info = match forward {
         Forward::File(path) => {
-            opener.open_path(path).map(|source| Recolour::without_palette(source.info, source.data).0)
+            return opener
+                .open_path(path)
+                .map(|source| Recolour::without_palette(source.info, source.data).0);
         }
-        Forward::Shape(shape) => {
-            let mut info = Info::tensor(DType::F32, shape);
-            opener.name_axes(&mut info, opener.spec.layout.as_ref())?;
-            check_limit("input", &info, opener.spec.limit).map(|()| info)
-        }
-    }
+        Forward::Shape(shape) => Info::tensor(DType::F32, shape),
+        Forward::Image(info) => Recolour::without_palette(Info::clone(info), Data::default()).0,
+    };
+    opener.name_axes(&mut info, opener.spec.layout.as_ref())?;
+    check_limit("input", &info, opener.spec.limit).map(|()| info)
 }
 
-fn of_resize(input: &Info, gradient: &Gradient, opener: &Opener) -> Result<Backward> {
+fn of_resize(input: &Info, gradient: &Gradient, given: Given, opener: &Opener) -> Result<Backward> {
     let spec = opener.spec;
     let geometry = Geometry::new(spec, input, opener.reference)?;
     if geometry.oblique.is_some() {
         refuse!("{OBLIQUE}, and grad works along parallel axes only"; "use a reference whose axes are parallel to the input's, or `size`");
     }
     check_limit("forward output", &geometry.output, spec.limit)?;
-    let (given, data) = grad_output(gradient, &geometry.output, opener)?;
+    let (given, data) = given(&geometry.output)?;
     let mode = if spec.mode == Mode::Auto { Mode::Linear } else { spec.mode };
-    let mut report = report_of(input, &given, Operation::Backward(mode), gradient, opener);
+    let mut report = report_of(input, &given, Operation::Backward(mode), opener);
     let (forward, samples) = (geometry.operator(spec.mode, spec), samples_of(&given, report.output.dtype));
     check_operator(&forward, samples, spec)?;
     report.remarks.extend(device_remark(spec)?);
@@ -191,8 +273,13 @@ fn of_resize(input: &Info, gradient: &Gradient, opener: &Opener) -> Result<Backw
     if gradient.check {
         report.remarks.push(check_resize(&forward, &geometry)?);
     }
-    let resampler = Resampler::new(&forward.transposed()?, samples, Treatment::default())?;
-    Ok(Backward { data, resampler, reorder: geometry.reorder.inverse(), report })
+    Ok(Backward {
+        data,
+        operator: forward.transposed()?,
+        samples,
+        reorder: geometry.reorder.inverse(),
+        report,
+    })
 }
 
 /// On one plane of one channel.
@@ -210,12 +297,18 @@ fn check_resize(forward: &Operator, geometry: &Geometry) -> Result<Remark> {
     check::run(inputs.iter().product(), outputs.iter().product(), &run_forward, &run_backward)
 }
 
-fn of_unpool(input: &Info, unpool: &Unpool, gradient: &Gradient, opener: &Opener) -> Result<Backward> {
+fn of_unpool(
+    input: &Info,
+    unpool: &Unpool,
+    gradient: &Gradient,
+    given: Given,
+    opener: &Opener,
+) -> Result<Backward> {
     let tensor =
         if input.kind == Kind::Tensor { input.clone() } else { input.converted(Kind::Tensor, false)?.0 };
     let unpooling = &Unpooling::new(tensor, unpool, opener)?;
-    let (given, data) = grad_output(gradient, &unpooling.output, opener)?;
-    let mut report = report_of(&unpooling.input, &given, Operation::UnpoolBackward, gradient, opener);
+    let (given, data) = given(&unpooling.output)?;
+    let mut report = report_of(&unpooling.input, &given, Operation::UnpoolBackward, opener);
     if gradient.check {
         let run = |direction: Direction| {
             move |from: &[f64], to: &mut [f64]| {
@@ -234,26 +327,24 @@ fn of_unpool(input: &Info, unpool: &Unpool, gradient: &Gradient, opener: &Opener
     }
     let gathered = unpooling.apply(given.dtype, Direction::Backward, &data.read_all(given.bytes())?)?;
     let widening = Operator::identity(unpooling.input.lengths(), Method::Blend);
-    let resampler = Resampler::new(&widening, samples_of(&given, report.output.dtype), Treatment::default())?;
-    Ok(Backward { data: Data::in_memory(gathered), resampler, reorder: Reorder::default(), report })
+    let samples = samples_of(&given, report.output.dtype);
+    Ok(Backward {
+        data: Data::in_memory(gathered),
+        operator: widening,
+        samples,
+        reorder: Reorder::default(),
+        report,
+    })
 }
 
 /// The gradient lies on the input's grid, but has nothing that describes the input's values.
-fn report_of(
-    input: &Info,
-    given: &Info,
-    operation: Operation,
-    gradient: &Gradient,
-    opener: &Opener,
-) -> Report {
+fn report_of(input: &Info, given: &Info, operation: Operation, opener: &Opener) -> Report {
     let dtype = if [input.dtype, given.dtype].contains(&DType::F64) { DType::F64 } else { DType::F32 };
     let Colour { has_alpha, bands, .. } = input.colour;
     let colour = Colour { has_alpha, bands, ..Colour::default() };
     let output =
         Info { dtype, values: Meaning::remapped(), colour, metadata: Metadata::default(), ..input.clone() };
-    // Ones are held as bytes, but are reported in the gradient's type.
-    let given = given.with_dtype(if gradient.grad_output.is_some() { given.dtype } else { dtype });
-    Report::new(given, output, operation, opener.spec.dry_run)
+    Report::new(given.clone(), output, operation, opener.spec.dry_run)
 }
 
 /// dL/d(output) in real values, laid out as the forward output `wanted` is.

@@ -1,4 +1,4 @@
-//! Whole jobs on files: inspect one, resize file to file, load into an array, save an array.
+//! Whole jobs: inspect a file, or resize a file or an array into a file or an array.
 //!
 //! A [`Job`] holds plain settings, a [`Spec`], and gives what the command gives. It returns a typed
 //! [`Report`] or [`Error`], can report its progress, and can be cancelled. It runs on the current
@@ -27,6 +27,8 @@ mod channels;
 mod check;
 mod classes;
 mod conversion;
+mod describe;
+mod direct;
 mod error;
 mod fill;
 mod geometry;
@@ -36,6 +38,7 @@ mod hints;
 mod inspect;
 mod like;
 mod linear;
+mod loan;
 mod magick;
 mod modes;
 mod naming;
@@ -43,9 +46,11 @@ mod neighbours;
 mod opening;
 mod orient;
 pub mod parse;
+mod pending;
 mod pool;
 mod prepare;
 mod preview;
+mod recent;
 mod recolour;
 mod report;
 mod resize;
@@ -58,6 +63,7 @@ mod spec;
 mod steps;
 mod target;
 mod unpool;
+mod view;
 mod warp;
 pub(crate) mod words;
 mod writing;
@@ -68,11 +74,13 @@ pub use error::Error;
 pub use fill::Fill;
 pub use grad::{Forward, Gradient};
 pub use inspect::Inspection;
+pub use pending::Pending;
 pub use report::{Label, Operation, Placement, Remark, Report, Status};
 pub use runner::{Job, Progress};
 pub use spec::{Alpha, Channels, Range, Spec, Subsampling};
-pub use target::{Target, Targets};
+pub use target::{Reference, Target, Targets};
 pub use unpool::Unpool;
+pub use view::{View, ViewMut};
 pub use words::ModeName;
 
 pub use crate::cancel::Canceller;

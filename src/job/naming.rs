@@ -6,7 +6,7 @@ use crate::image::{Info, Kind, Layout};
 use crate::problem::refuse;
 use crate::text::shape_text;
 
-/// A last axis no longer than this may well be channels.
+/// A first or last axis no longer than this may well be channels.
 const MOST_COLOURS: usize = 4;
 
 /// The layout of a tensor that the user has given none. `three_axes` says whether the settings name three.
@@ -23,6 +23,8 @@ pub(super) fn default_layout(shape: &[usize], three_axes: bool, reference: Optio
         [_] => "W",
         [_, _] => "HW",
         [_, _, _] if three_axes => "DHW",
+        &[first, _, last] if last <= MOST_COLOURS && first > MOST_COLOURS => "HWC",
+        &[first, _, last] if first <= MOST_COLOURS && last > MOST_COLOURS => "CHW",
         [_, _, _] => {
             refuse!("its shape {text} could be a picture, a volume or a batch of signals"; "add `layout=chw`, hwc, dhw or ncw")
         }

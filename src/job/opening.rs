@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::naming::default_layout;
 use super::spec::Spec;
+use super::target::Target;
 use crate::format::{self, Decoding, Format, Input, Source};
 use crate::image::{Axes, Info, Kind, Layout, Reorder};
 use crate::problem::refuse;
@@ -81,13 +82,16 @@ impl<'a> Opener<'a> {
     }
 }
 
-/// Reads the header of the file whose shape or grid the output is to have.
+/// Describes the image whose shape or grid the output is to have. Of a file, it reads the header.
 pub(super) fn open_reference(spec: &Spec, path: Option<&Path>) -> Result<Option<Info>> {
-    let Some(path) = path else { return Ok(None) };
     let opener = Opener::new(spec, None);
-    let mut info = opener.open_companion(path)?.info;
+    let (mut info, name) = match (path, &spec.target) {
+        (Some(path), _) => (opener.open_companion(path)?.info, quoted(path)),
+        (None, Target::LikeImage(image)) => (Info::clone(&image.0), "array".to_owned()),
+        _ => return Ok(None),
+    };
     let layout = spec.layout.as_ref().filter(|layout| layout.rank() == info.shape().len());
-    opener.name_axes(&mut info, layout).with_context(|| format!("in the reference {}", quoted(path)))?;
+    opener.name_axes(&mut info, layout).with_context(|| format!("in the reference {name}"))?;
     Ok(Some(info))
 }
 

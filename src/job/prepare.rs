@@ -21,7 +21,7 @@ use super::warp;
 use super::writing::as_kind;
 use crate::format::{Capabilities, Data, Palettes, Source};
 use crate::image::{Info, Kind, flipped_sides};
-use crate::kernel::{Kept, Missing, has_non_finite};
+use crate::kernel::{Kept, has_non_finite};
 use crate::pipeline::Pipeline;
 use crate::plan::{Method, Mode};
 use crate::survey::{Census, Judgement, Subject, Values, Verdict, count_values, judge};
@@ -51,9 +51,38 @@ pub(super) struct Prepared {
     pub steps: Steps,
     pub placement: Option<Placement>,
     /// As the kernels will see it.
-    input: Info,
+    pub input: Info,
+    /// None if the steps also rest on the range of the samples.
+    pub basis: Option<Basis>,
     data: Data,
     contest: Option<Contest>,
+}
+
+/// What is asked about an input's samples.
+#[derive(Clone, Copy)]
+pub(super) enum Look {
+    Nothing,
+    /// Whether they are so few that blending them deserves a remark.
+    Values,
+    Verdict,
+}
+
+/// All that the steps owe to the samples.
+#[derive(Clone, Copy)]
+pub(super) struct Basis {
+    pub look: Look,
+    pub judgement: Judgement,
+}
+
+impl Look {
+    /// As `judge`.
+    pub(super) fn at(self, data: Data, subject: &Subject, path: &Path) -> Result<(Judgement, Option<Data>)> {
+        match self {
+            Self::Nothing => Ok((Judgement::default(), Some(data))),
+            Self::Values => count_values(data, subject),
+            Self::Verdict => judge(data, subject, path),
+        }
+    }
 }
 
 /// What was seen of the samples as they passed.
@@ -97,15 +126,19 @@ impl<'a> Preparation<'a> {
     pub(super) fn finish(mut self, path: &Path, appeal: Option<Appeal>) -> Result<Prepared> {
         let placement = self.geometry.placement(self.spec);
         self.reduce()?;
-        let mut judgement = self.judge(path)?;
+        let look = self.look();
+        let mut judgement = self.judge(look, path)?;
         if let (Verdict::CannotTell, Some(appeal)) = (judgement.verdict, appeal) {
             judgement.verdict = appeal(&self.source);
         }
         let Self { spec, holds, mut source, reopen, reduction, geometry, filter, contest } = self;
         let input = source.info.clone();
         let again = || adopt(reopen(reduction)?, spec, holds);
-        let mut scan =
-            |steps: &[Recolour]| survey(&mut source, &again, |data, _| values_after(steps, &input, data));
+        let mut basis = Some(Basis { look, judgement });
+        let mut scan = |steps: &[Recolour]| {
+            basis = None;
+            survey(&mut source, &again, |data, _| values_after(steps, &input, data))
+        };
         let mut steps = Steps::resolve(spec, &input, geometry, holds, judgement, filter, &mut scan)?;
         let on_decoding =
             [source.turned.map(Remark::Turned), (reduction > 1).then_some(Remark::Reduced(reduction))];
@@ -113,7 +146,7 @@ impl<'a> Preparation<'a> {
         steps.remarks.splice(..0, contest.as_ref().map(Contest::remark));
         let (input, data) = Recolour::apply_all(&steps.recolouring, input, source.data);
         let data = data.reordered(&steps.geometry.reorder, input.dtype);
-        Ok(Prepared { steps, placement, input, data, contest })
+        Ok(Prepared { steps, placement, input, basis, data, contest })
     }
 
     /// Under `auto`, has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter.
@@ -143,20 +176,23 @@ impl<'a> Preparation<'a> {
     }
 
     /// Asks only what the mode and the formats make use of.
-    fn judge(&mut self, path: &Path) -> Result<Judgement> {
-        let Self { spec, holds, source, reopen, reduction, .. } = self;
-        let again = || adopt(reopen(*reduction)?, spec, holds);
+    fn look(&self) -> Look {
+        let Self { spec, holds, source, .. } = self;
         let may_give_indices =
             source.info.colour.palette.is_some() && holds.palettes == Palettes::IndicesAlone;
-        let wants_verdict = match spec.mode.method() {
-            _ if spec.argmax || source.format.holds().always_lossy => return Ok(Judgement::default()),
-            Method::Blend => spec.mode == Mode::Auto && !holds.always_lossy,
-            Method::Pick if may_give_indices => true,
-            Method::Pick | Method::Vote => return Ok(Judgement::default()),
-        };
-        survey(source, &again, |data, subject| {
-            if wants_verdict { judge(data, subject, path) } else { count_values(data, subject) }
-        })
+        match spec.mode.method() {
+            _ if spec.argmax || source.format.holds().always_lossy => Look::Nothing,
+            Method::Blend if spec.mode == Mode::Auto && !holds.always_lossy => Look::Verdict,
+            Method::Blend => Look::Values,
+            Method::Pick if may_give_indices => Look::Verdict,
+            Method::Pick | Method::Vote => Look::Nothing,
+        }
+    }
+
+    fn judge(&mut self, look: Look, path: &Path) -> Result<Judgement> {
+        let Self { spec, holds, source, reopen, reduction, .. } = self;
+        let again = || adopt(reopen(*reduction)?, spec, holds);
+        survey(source, &again, |data, subject| look.at(data, subject, path))
     }
 }
 
@@ -193,6 +229,13 @@ fn values_after(steps: &[Recolour], input: &Info, data: Data) -> Result<(Values,
 }
 
 impl Prepared {
+    /// Whether `run` would only resize, fill and look for NaN, which `Direct` does too.
+    pub(super) fn is_plain(&self) -> bool {
+        let Self { steps, contest, .. } = self;
+        let is_moved_first = !steps.recolouring.is_empty() || steps.geometry.reorder.moves_data();
+        !is_moved_first && contest.is_none() && steps.warp.is_none() && steps.mode != Mode::Label
+    }
+
     /// Hands `consume` the pipeline that makes the result.
     pub(super) fn run<T>(
         self,
@@ -210,8 +253,6 @@ impl Prepared {
             .as_ref()
             .map(|_| Slices::around(&input, geometry, output).map(Arc::new))
             .transpose()?;
-        let may_spread =
-            steps.blends && input.dtype.is_float() && conversion.treatment.missing == Missing::Spread;
         let has_spread = AtomicBool::new(false);
 
         let (mask, on_scores) = contest.map(|contest| contest.run(&steps, job)).transpose()?.unzip();
@@ -220,7 +261,7 @@ impl Prepared {
             (_, Some(warp)) => Pipeline::warping(data, warp, steps.samples, &conversion.treatment)?,
             _ => Pipeline::resizing(data, &steps.operator, steps.samples, &conversion.treatment, kept)?,
         };
-        if may_spread {
+        if steps.may_spread() {
             pipeline.after(|_, band| _ = has_spread.fetch_or(has_non_finite(output.dtype, band), Relaxed));
         }
         if geometry.outside() > 0 {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use anyhow::Result;
 
 use super::error::Error;
+use super::recent::Recent;
 use super::spec::Spec;
 use crate::cancel::Canceller;
 use crate::kernel::Kept;
@@ -31,7 +32,8 @@ pub struct Progress {
 pub struct Job {
     pub(super) spec: Spec,
     pub(super) canceller: Canceller,
-    pub(super) kept: Kept,
+    pub(super) kept: Arc<Kept>,
+    pub(super) recent: Arc<Recent>,
     progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 
@@ -39,7 +41,8 @@ impl Job {
     /// The settings are checked by each call.
     pub fn new(spec: Spec) -> Self {
         let spec = spec.with_leading_mode();
-        Self { spec, canceller: Canceller::default(), kept: Kept::default(), progress: None }
+        let (canceller, kept, recent, progress) = Default::default();
+        Self { spec, canceller, kept, recent, progress }
     }
 
     /// Has `report` called as an output is made, from any of the job's threads.
@@ -50,7 +53,12 @@ impl Job {
 
     /// The same job, to those who watch or cancel it, with other settings.
     pub(super) fn with_spec(&self, spec: Spec) -> Self {
-        Self { canceller: self.canceller(), progress: self.progress.clone(), ..Self::new(spec) }
+        Self {
+            canceller: self.canceller(),
+            kept: self.kept.clone(),
+            progress: self.progress.clone(),
+            ..Self::new(spec)
+        }
     }
 
     /// Something that stops this job from another thread.
@@ -72,16 +80,24 @@ impl Job {
         path: &Path,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T, Error> {
+        self.attempt_on(verb, || quoted(path), work)
+    }
+
+    /// As `attempt`, for a `subject` that need not be a file.
+    pub(super) fn attempt_on<T>(
+        &self,
+        verb: &str,
+        subject: impl Fn() -> String,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T, Error> {
         let result = catching_panics(|| {
             self.canceller.check()?;
             self.validate()?;
             work()
         });
         result.map_err(|error| match Error::new(&error) {
-            typed if typed.kind() == ErrorKind::Settings || error.to_string().contains(&quoted(path)) => {
-                typed
-            }
-            _ => Error::new(&error.context(format!("cannot {verb} {}", quoted(path)))),
+            typed if typed.kind() == ErrorKind::Settings || error.to_string().contains(&subject()) => typed,
+            _ => Error::new(&error.context(format!("cannot {verb} {}", subject()))),
         })
     }
 
@@ -99,6 +115,19 @@ impl Job {
     pub(super) fn cancel_check(&self) -> Arc<dyn Fn() -> Result<()> + Send + Sync> {
         let canceller = self.canceller();
         Arc::new(move || canceller.check())
+    }
+}
+
+/// A clone shares the plans that have been made, and is cancelled apart from the original.
+impl Clone for Job {
+    fn clone(&self) -> Self {
+        Self {
+            spec: self.spec.clone(),
+            canceller: Canceller::default(),
+            kept: self.kept.clone(),
+            recent: self.recent.clone(),
+            progress: self.progress.clone(),
+        }
     }
 }
 

@@ -199,7 +199,7 @@ impl Spec {
             refuse!(Settings: "`cover` centres the output itself"; "leave out `coords` and `align_corners`");
         } else if self.coords == Some(Coords::AlignCorners) && matches!(self.target, Target::Spacing { .. }) {
             refuse!(Settings: "an exact `spacing` cannot meet both corners"; "use `coords=asymmetric` to keep the first voxel in place");
-        } else if self.fill.is_some() && self.canvas.is_none() && self.target.reference().is_none() {
+        } else if self.fill.is_some() && self.canvas.is_none() && !self.target.has_reference() {
             refuse!(Settings: "`fill` applies to `like` and `canvas`"; "leave it out");
         } else if self.antialias && !self.mode.accepts_antialias() {
             refuse!(Settings: "`antialias` does not apply to `mode={}`", self.mode; "leave it out, or choose linear, cubic or lanczos");

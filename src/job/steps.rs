@@ -13,7 +13,7 @@ use super::spec::Spec;
 use super::warp;
 use crate::format::Capabilities;
 use crate::image::Info;
-use crate::kernel::{Samples, check_device};
+use crate::kernel::{Missing, Samples, check_device};
 use crate::plan::{Device, Method, Mode, Operator, Warp};
 use crate::problem::refuse;
 use crate::survey::{Judgement, Values, Verdict};
@@ -111,6 +111,11 @@ impl Steps {
             operation,
             remarks,
         })
+    }
+
+    /// Whether NaN would reach its neighbours.
+    pub(super) fn may_spread(&self) -> bool {
+        self.blends && self.samples.from.is_float() && self.conversion.treatment.missing == Missing::Spread
     }
 }
 

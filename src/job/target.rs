@@ -1,9 +1,10 @@
 //! The size of the output.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::error::Error;
-use crate::image::Unit;
+use crate::image::{Info, Unit};
 use crate::plan::Factor;
 use crate::problem::problem;
 
@@ -53,6 +54,18 @@ pub enum Target {
     /// The spatial shape of this file; between volumes, its grid in space. In a batch it may be a
     /// folder, which holds a reference for each input.
     Like(PathBuf),
+    /// As `Like`, for an image in memory. [`Target::like_image`] makes it.
+    LikeImage(Reference),
+}
+
+/// The description of an image that an output is to be like. It equals only its own clones.
+#[derive(Clone, Debug)]
+pub struct Reference(pub(super) Arc<Info>);
+
+impl PartialEq for Reference {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 impl Target {
@@ -66,10 +79,19 @@ impl Target {
         Self::Spacing { sizes: millimetres.to_vec(), unit: None }
     }
 
+    /// The spatial shape of the image that `info` describes; between volumes, its grid in space.
+    pub fn like_image(info: Info) -> Self {
+        Self::LikeImage(Reference(Arc::new(info)))
+    }
+
+    pub(super) fn has_reference(&self) -> bool {
+        matches!(self, Self::Like(_) | Self::LikeImage(_))
+    }
+
     /// How many numbers it gives.
     pub(super) fn numbers(&self) -> usize {
         match self {
-            Self::Same | Self::Like(_) => 1,
+            Self::Same | Self::Like(_) | Self::LikeImage(_) => 1,
             Self::Scale { factors, .. } => factors.len(),
             Self::Spacing { sizes, .. } => sizes.len(),
             Self::Size(lengths) => lengths.len(),
@@ -85,7 +107,7 @@ impl Target {
         let are_sides = |sides: [Option<usize>; 2]| sides != [None; 2] && !sides.contains(&Some(0));
         (1..=3).contains(&self.numbers())
             && match self {
-                Self::Same | Self::Like(_) => true,
+                Self::Same | Self::Like(_) | Self::LikeImage(_) => true,
                 Self::Scale { factors, .. } => factors.iter().all(|factor| factor.is_sound()),
                 Self::Spacing { sizes, .. } => sizes.iter().all(|&size| size >= 0.0 && size.is_finite()),
                 Self::Size(lengths) => !lengths.contains(&0),

@@ -1,6 +1,7 @@
 //! Puts the kernels of one resize together, and tells its callers how to cut it into bands.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fearless_simd::Level;
 
@@ -77,6 +78,14 @@ impl Resampler {
             output_row_bytes: output[2] * channels * samples.to.size(),
             kernel,
         })
+    }
+
+    /// The same resize, with each band given to `around`, which runs it.
+    pub(crate) fn wrapped(
+        self: Arc<Self>,
+        around: impl Fn(&Self, &Rows, Range<usize>, &mut [u8], &mut Scratch) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { kernel: Box::new(Wrapped(self.clone(), around)), ..*self }
     }
 
     #[cfg(feature = "gpu")]
@@ -191,5 +200,20 @@ impl Kernel for Converted {
         convert(&*self.conversion, &copied, rows, output, scratch)?;
         scratch.unconverted = copied;
         Ok(())
+    }
+}
+
+struct Wrapped<F>(Arc<Resampler>, F);
+
+impl<F> Kernel for Wrapped<F>
+where
+    F: Fn(&Resampler, &Rows, Range<usize>, &mut [u8], &mut Scratch) -> Result<()> + Send + Sync,
+{
+    fn tables(&self) -> [&Table; 2] {
+        self.0.kernel.tables()
+    }
+
+    fn run(&self, input: &Rows, rows: Range<usize>, output: &mut [u8], scratch: &mut Scratch) -> Result<()> {
+        self.1(&self.0, input, rows, output, scratch)
     }
 }

@@ -64,7 +64,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The bytes of `rows`, in as few slices as they lie in. Not for a ring.
-    pub(super) fn pieces(&self, mut rows: Range<usize>) -> impl Iterator<Item = &'a [u8]> {
+    pub(crate) fn pieces(&self, mut rows: Range<usize>) -> impl Iterator<Item = &'a [u8]> {
         std::iter::from_fn(move || {
             let piece = self.row(rows.clone().next()?);
             let count = rows.len().min(piece.len() / self.stride);

@@ -19,7 +19,7 @@ const PHOTO_VALUES: usize = 512;
 /// About how much is tallied between two looks at the counts.
 const STEP_BYTES: usize = 1 << 10;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Judgement {
     pub verdict: Verdict,
     /// The number of values, where there are few but more than one.
@@ -75,6 +75,27 @@ pub(crate) fn count_values(data: Data, subject: &Subject) -> Result<(Judgement, 
     }
     let (evidence, data) = gather(data, subject, |evidence| evidence.tallies.len() > FEW_VALUES)?;
     Ok((Judgement::new(Verdict::NotOne, &evidence), data))
+}
+
+/// Whether a glance at a few of the `samples` is enough to know that `count_values` finds nothing to
+/// say. That takes a tenth of a microsecond, and is so for nearly every photo and scan.
+pub(crate) fn shows_many_values(samples: &[u8], subject: &Subject) -> bool {
+    const GLANCES: usize = 256;
+    const SLOTS: usize = 256;
+    let (size, mut is_seen, mut seen) = (subject.dtype.size(), [false; SLOTS], 0);
+    // An odd step seldom falls in with the rows.
+    for sample in samples.chunks_exact(size).step_by((samples.len() / size / GLANCES) | 1) {
+        let value = subject.dtype.value(sample);
+        if subject.is_missing(value) {
+            continue;
+        }
+        // Values in different slots are different values.
+        seen += usize::from(!std::mem::replace(&mut is_seen[value as i64 as usize % SLOTS], true));
+        if seen > FEW_VALUES || !subject.is_whole(value) {
+            return subject.label_bytes() == size;
+        }
+    }
+    false
 }
 
 fn gather<'a>(

@@ -15,7 +15,7 @@ mod tests;
 mod values;
 
 pub(crate) use census::Census;
-pub(crate) use judge::{Judgement, count_values, judge};
+pub(crate) use judge::{Judgement, count_values, judge, shows_many_values};
 pub use rule::Verdict;
 pub(crate) use subject::Subject;
 pub(crate) use values::Values;
