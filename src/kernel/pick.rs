@@ -19,11 +19,12 @@ const NARROW_BYTES: usize = 16;
 /// A row that is repeated is copied from the one above it, unless it is shorter than this.
 const SHORTEST_COPY: usize = 256;
 
+/// Where a vector is loaded and stored, and where its pattern is, all in bytes.
+#[derive(Default)]
 struct Group {
     from: usize,
     to: usize,
-    /// In bytes.
-    pattern: u32,
+    pattern: usize,
 }
 
 /// The groups of a row, and their patterns.
@@ -31,6 +32,8 @@ struct Group {
 struct Layout {
     /// Empty where pixels are as long as a vector, or the width does not change.
     groups: Vec<Group>,
+    /// As far on in each row as any group.
+    furthest: Group,
     patterns: Buffer,
     lanes: usize,
 }
@@ -59,53 +62,48 @@ impl Layout {
                 }
                 let (from, to) =
                     (first * pixel_bytes + gather.base, start * pixel_bytes + gather.outputs.start);
-                memory::push(
-                    &mut groups,
-                    Group { from, to, pattern: patterns.add(&bytes[..lanes])? as u32 },
-                )?;
+                memory::push(&mut groups, Group { from, to, pattern: patterns.add(&bytes[..lanes])? })?;
             }
         }
-        Ok(Self { groups, patterns: patterns.finish()?, lanes })
+        let most = |place: fn(&Group) -> usize| groups.iter().map(place).max().unwrap_or(0);
+        let furthest = Group { from: most(|group| group.from), to: most(|group| group.to), pattern: 0 };
+        Ok(Self { groups, furthest, patterns: patterns.finish()?, lanes })
     }
 
     /// `from` and `to` may run on past their rows, and more of `to` may be overwritten. `next` is asked
     /// for meanwhile, since the hardware cannot foresee a jump between rows.
     #[inline(always)]
+    #[allow(unsafe_code)]
     fn gather<S: Simd, V>(&self, simd: S, from: &[u8], next: &[u8], to: &mut [u8])
     where
         V: SimdBase<S, Element = u8, ByteVector = V>,
     {
         let (lanes, patterns) = (V::LEN, &self.patterns[..]);
-        let mut groups = &self.groups[..];
-        if let (Some(last_from), Some(last_to)) = (from.len().checked_sub(lanes), to.len().checked_sub(lanes))
-        {
-            while let [group, rest @ ..] = groups
-                && group.from <= last_from
-                && group.to <= last_to
-            {
-                prefetch_line(next, group.from);
-                picked::<S, V>(simd, &from[group.from..], patterns, group)
-                    .store_slice(&mut to[group.to..][..lanes]);
-                groups = rest;
+        assert!(lanes == self.lanes);
+        let overruns = |group: &Group| group.from + lanes > from.len() || group.to + lanes > to.len();
+        let whole = match overruns(&self.furthest) {
+            true => self.groups.iter().take_while(|group| !overruns(group)).count(),
+            false => self.groups.len(),
+        };
+        let (whole, rest) = self.groups.split_at(whole);
+        for group in whole {
+            prefetch_line(next, group.from);
+            // SAFETY: the group overruns neither row, and each pattern is as long as a vector.
+            unsafe {
+                let window = V::from_slice(simd, from.get_unchecked(group.from..group.from + lanes));
+                let pattern =
+                    V::from_slice(simd, patterns.get_unchecked(group.pattern..group.pattern + lanes));
+                window.swizzle_dyn(pattern).store_slice(to.get_unchecked_mut(group.to..group.to + lanes));
             }
         }
         // Only the end of a buffer is left.
-        for group in groups {
+        for group in rest {
             let len = lanes.min(to.len() - group.to);
-            let vector =
-                picked::<S, V>(simd, &padded::<u8, MOST_BYTES>(&from[group.from..]), patterns, group);
+            let window = V::from_slice(simd, &padded::<u8, MOST_BYTES>(&from[group.from..])[..lanes]);
+            let vector = window.swizzle_dyn(V::from_slice(simd, &patterns[group.pattern..][..lanes]));
             to[group.to..][..len].copy_from_slice(&vector.as_slice()[..len]);
         }
     }
-}
-
-#[inline(always)]
-fn picked<S: Simd, V>(simd: S, window: &[u8], patterns: &[u8], group: &Group) -> V
-where
-    V: SimdBase<S, Element = u8, ByteVector = V>,
-{
-    let pattern = &patterns[group.pattern as usize..group.pattern as usize + V::LEN];
-    V::from_slice(simd, &window[..V::LEN]).swizzle_dyn(V::from_slice(simd, pattern))
 }
 
 pub(super) struct Pick {
