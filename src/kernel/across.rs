@@ -36,7 +36,7 @@ impl Strategy {
     ) -> (Self, f64) {
         /// The cycles that it takes to transpose a vector, and to fetch a tap and multiply a vector by it.
         const TRANSPOSE: f64 = 2.5;
-        const TAP: f64 = 0.8;
+        const TAP: f64 = 1.2;
         const MULTIPLY: f64 = 0.5;
         let (inputs, outputs) = (table.reach(0..table.outputs()).len() as f64, table.outputs() as f64);
         let (taps, vectors) = (table.tap_count() as f64, channels as f64 / lanes as f64);
