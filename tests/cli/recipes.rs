@@ -216,7 +216,7 @@ fn in_a_mixed_batch_a_setting_is_for_the_files_that_can_take_it() {
     folder.fails(
         "resize in/a.png in/c.nii.gz --out-dir none --scale 2 --quality 30",
         2,
-        &["--quality", "JPEG"],
+        &["--quality", ".jpg"],
     );
 }
 

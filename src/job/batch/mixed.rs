@@ -8,6 +8,7 @@ use crate::format::Format;
 use crate::image::Kind;
 use crate::job::spec::Spec;
 use crate::problem::refuse;
+use crate::text::one_of;
 
 /// Unsets a setting, and tells whether it was set.
 type Take = fn(&mut Spec) -> bool;
@@ -73,9 +74,9 @@ pub(super) fn check_all_apply(spec: &Spec, files: impl Iterator<Item = Formats> 
     let mut unchecked = spec.clone();
     for (setting, take) in PARTICULAR {
         if take(&mut unchecked) && !files.clone().any(|formats| formats.may_take(setting, spec)) {
-            let users =
-                Format::names(|it| Formats { input: Some(it), output: Some(it) }.may_take(setting, spec));
-            refuse!(Settings: "`{setting}` applies to {users} files, and this batch has none"; "leave it out");
+            let takes = |&it: &Format| Formats { input: Some(it), output: Some(it) }.may_take(setting, spec);
+            let endings: Vec<&str> = Format::all().filter(takes).map(Format::ending).collect();
+            refuse!(Settings: "`{setting}` applies to {} files, and this batch has none", one_of(&endings); "leave it out");
         }
     }
     Ok(())
