@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::capabilities::Capabilities;
 use super::input::Input;
+use super::margins::Margins;
 use super::pump::{Pump, Sink};
 use super::stream::Data;
 use crate::image::{Affine, Info, Layout, Reorder};
@@ -84,6 +85,8 @@ pub struct StatedAffine {
 pub(crate) struct Source {
     pub info: Info,
     pub data: Data,
+    /// Where the decoder can save the work for the samples that are cropped away.
+    pub margins: Option<Margins>,
     pub format: Format,
     /// The format's version, where that has a name of its own.
     pub version: Option<&'static str>,
@@ -104,7 +107,17 @@ impl Source {
 
     pub(crate) fn of(format: Format, info: Info, data: Data) -> Self {
         let lossy = format.holds().always_lossy;
-        Self { info, data, format, version: None, held_whole: false, compressed: true, lossy, turned: None }
+        Self {
+            info,
+            data,
+            margins: None,
+            format,
+            version: None,
+            held_whole: false,
+            compressed: true,
+            lossy,
+            turned: None,
+        }
     }
 
     /// Moves the samples. Their description is the caller's to change.

@@ -13,6 +13,7 @@ mod gif;
 mod ifd;
 mod input;
 mod jpeg;
+mod margins;
 mod metaimage;
 mod mgh;
 mod nifti;

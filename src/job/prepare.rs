@@ -144,6 +144,7 @@ impl<'a> Preparation<'a> {
             [source.turned.map(Remark::Turned), (reduction > 1).then_some(Remark::Reduced(reduction))];
         steps.remarks.splice(..0, on_decoding.into_iter().flatten());
         steps.remarks.splice(..0, contest.as_ref().map(Contest::remark));
+        leave_margins(spec, &source, &steps);
         let (input, data) = Recolour::apply_all(&steps.recolouring, input, source.data);
         let data = data.reordered(&steps.geometry.reorder, input.dtype);
         Ok(Prepared { steps, placement, input, basis, data, contest })
@@ -193,6 +194,17 @@ impl<'a> Preparation<'a> {
         let Self { spec, holds, source, reopen, reduction, .. } = self;
         let again = || adopt(reopen(*reduction)?, spec, holds);
         survey(source, &again, |data, subject| look.at(data, subject, path))
+    }
+}
+
+/// Tells the decoder what a crop throws away, unless something looks at the whole input.
+fn leave_margins(spec: &Spec, source: &Source, steps: &Steps) {
+    let sees_all = spec.argmax || spec.preview.is_some() || steps.mode == Mode::Label;
+    let is_in_place = steps.warp.is_none() && !steps.geometry.reorder.moves_data();
+    if let Some(margins) = source.margins.as_ref().filter(|_| is_in_place && !sees_all) {
+        let [_, rows, columns] = steps.operator.axes.map(|axis| axis.unread_margin());
+        let is_transposed = matches!(source.turned, Some(5..));
+        if is_transposed { margins.set(rows, columns) } else { margins.set(columns, rows) }
     }
 }
 

@@ -146,6 +146,15 @@ impl Axis {
         self.filter.table(&self.grid, precise, false)
     }
 
+    /// How many inputs, at least, no output reads at either end.
+    pub(crate) fn unread_margin(&self) -> usize {
+        let Grid { input, output, step, .. } = self.grid;
+        // PyTorch's `nearest` and `area` stray from the grid by less than two steps.
+        let radius = self.most_taps(true) as f64 / 2.0 + 2.0 * step + 1.0;
+        let after_last = (input - 1) as f64 - self.grid.position(output - 1);
+        (self.grid.position(0).min(after_last) - radius).max(0.0) as usize
+    }
+
     /// An upper bound on the weights of one output.
     pub(crate) fn most_taps(&self, precise: bool) -> usize {
         self.filter.most_taps(&self.grid, precise)

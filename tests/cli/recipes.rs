@@ -227,3 +227,35 @@ fn a_rotated_grid_refuses_a_box_and_a_mirrored_edge() {
         Folder::new().fails(&line, 1, &[flags, "parallel axes only"]);
     }
 }
+
+#[test]
+fn a_jpeg_that_is_decoded_in_part_gives_what_the_whole_one_does() {
+    let folder = Folder::new();
+    let crops = [
+        "--canvas 21x30",
+        "--canvas 900x17",
+        "--short-side 100 --canvas 41 --mode lanczos",
+        "--scale 0.137 --canvas 9 --mode nearest",
+        "--scale 0.137 --canvas 9 --mode area",
+        "--scale 3 --canvas 50 --mode bspline",
+        "--size 20x200 --cover --mode cubic --antialias",
+    ];
+    let mut inputs =
+        Vec::from(["progressive", "sub_422", "cmyk", "grey"].map(|name| format!("@pictures/{name}.jpg")));
+    for orientation in [1, 3, 6] {
+        let from = format!("@pictures/orientation_{orientation}.jpg");
+        folder.ok(&format!("resize {from} {orientation}.jpg --size 701x1203 --no-auto-orient"));
+        inputs.push(format!("{orientation}.jpg"));
+    }
+    for input in &inputs {
+        folder.ok(&format!("resize {input} whole.tif --scale 1 --compression 0 --force"));
+        for crop in if input.starts_with('@') { &["--canvas 3x4"][..] } else { &crops } {
+            folder.ok(&format!("resize {input} part.npy --force {crop}"));
+            folder.ok(&format!("resize whole.tif whole.npy --force {crop}"));
+            assert!(folder.read("part.npy") == folder.read("whole.npy"), "{input} {crop}");
+        }
+    }
+    let whole = folder.read("1.jpg");
+    folder.write("cut.jpg", &whole[..whole.len() * 9 / 10]);
+    folder.fails("resize cut.jpg out.png --canvas 20", 1, &["damaged"]);
+}

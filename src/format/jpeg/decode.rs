@@ -16,11 +16,13 @@ use super::scan::Scan;
 use super::sequential::{self, SequentialDecoder};
 use super::tables::Tables;
 use crate::format::Input;
+use crate::format::margins::Margins;
 use crate::memory::Buffer;
 
 /// What it takes to start a `Decoder`.
 pub(super) struct DecodePlan {
     pub frame: Frame,
+    pub margins: Margins,
     first_scan: Scan,
     tables: Tables,
     input: Input,
@@ -39,7 +41,15 @@ impl DecodePlan {
     ) -> Result<Self> {
         let (frame, mut tables) = (Frame::parse(segments)?, Tables::default());
         let first_scan = Scan::parse(segments, scan_start, &frame, &mut tables)?;
-        Ok(Self { frame, first_scan, tables, input: input.clone(), reduction, level })
+        Ok(Self {
+            frame,
+            margins: Margins::default(),
+            first_scan,
+            tables,
+            input: input.clone(),
+            reduction,
+            level,
+        })
     }
 
     /// The decoded width and height.
@@ -70,7 +80,8 @@ impl DecodePlan {
         let plane = |(index, component)| {
             let first = scans.iter().flat_map(|scan| &scan.components).find(|found| found.index == index);
             let quantisation = first.context("a component has no scan")?.quantisation;
-            Plane::new(&self.frame, component, quantisation, self.reduction, self.level)
+            let wanted = self.margins.within(self.size());
+            Plane::new(&self.frame, component, quantisation, self.reduction, wanted, self.level)
         };
         self.frame.components.iter().enumerate().map(plane).collect()
     }
@@ -107,21 +118,42 @@ impl Decoder {
     pub(super) fn read(&mut self, rows: Range<usize>, pixels: &mut Buffer) -> Result<()> {
         let ([width, height], channels) = (self.plan.size(), self.planes.len());
         let (mcu_height, overlap) = (self.plan.mcu_height(), usize::from(self.plan.overlaps()));
-        self.skip_towards(rows.start.saturating_sub(overlap) / mcu_height)?;
+        let [columns, wanted] = self.plan.margins.within([width, height]);
+        let columns = columns.start / RUN * RUN..columns.end.next_multiple_of(RUN);
         let to = pixels.set_len((rows.len() * width + RUN) * channels)?;
-        for (nth, row) in rows.clone().enumerate() {
-            while self.next_mcu_row * mcu_height <= (row + overlap).min(height - 1) {
-                self.read_mcu_row()?;
-            }
-            let to = &mut to[nth * width * channels..][..width.next_multiple_of(RUN) * channels];
-            dispatch!(self.plan.level, _ => self.convert(row, to));
+        for row in rows.start.max(wanted.start)..rows.end.min(wanted.end) {
+            self.read_mcu_rows(
+                row.saturating_sub(overlap) / mcu_height,
+                (row + overlap).min(height - 1) / mcu_height,
+            )?;
+            let to = &mut to[((row - rows.start) * width + columns.start) * channels..]
+                [..columns.len() * channels];
+            dispatch!(self.plan.level, _ => self.convert(row, columns.start, to));
         }
         pixels.set_len(rows.len() * width * channels)?;
+        // Damage shows only where its restart interval or its scan ends, so a margin is read to there.
+        let last = (height - 1) / mcu_height;
+        if (rows.start + 1..=rows.end).contains(&wanted.end) {
+            let end = self.next_mcu_row.next_multiple_of(self.plan.restart_rows().unwrap_or(1));
+            self.read_mcu_rows(0, last.min(end - 1))?;
+        }
+        if rows.end < height {
+            return Ok(());
+        }
+        self.read_mcu_rows(last, last)?;
         match &mut self.entropy {
-            _ if rows.end < height => Ok(()),
             EntropyDecoder::Sequential(decoder) => decoder.finish(),
             EntropyDecoder::Multiscan(decoder) => decoder.finish(),
         }
+    }
+
+    /// Decodes the rows of MCUs up to `last`, and passes over those before `first` where it can.
+    fn read_mcu_rows(&mut self, first: usize, last: usize) -> Result<()> {
+        self.skip_towards(first)?;
+        while self.next_mcu_row <= last {
+            self.read_mcu_row()?;
+        }
+        Ok(())
     }
 
     /// Goes on to the last row of MCUs up to `wanted` that starts at a restart marker.
@@ -150,12 +182,12 @@ impl Decoder {
         Ok(())
     }
 
-    /// Makes a `row` of grey, RGB or CMYK pixels.
+    /// Makes a `row` of grey, RGB or CMYK pixels, from the column `first` on.
     #[inline(always)]
-    fn convert(&mut self, row: usize, to: &mut [u8]) {
+    fn convert(&mut self, row: usize, first: usize, to: &mut [u8]) {
         let mut rows: [&[u8]; 4] = Default::default();
         for (samples, plane) in rows.iter_mut().zip(&mut self.planes) {
-            *samples = plane.row(row);
+            *samples = &plane.row(row)[first..];
         }
         let [three @ .., _] = rows;
         match self.plan.frame.colour_space {

@@ -67,7 +67,8 @@ impl Codec for Jpeg {
     }
 
     fn open(&self, input: &Input, decoding: Decoding) -> Result<Source> {
-        read::open(input, decoding).map(|(info, data)| Source::new(&Self, info, data))
+        let (info, data, margins) = read::open(input, decoding)?;
+        Ok(Source { margins: Some(margins), ..Source::new(&Self, info, data) })
     }
 
     fn write(&self, info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {

@@ -1,5 +1,7 @@
 //! The samples of one component, between the inverse DCT and the picture's rows.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use fearless_simd::{Level, dispatch};
 
@@ -57,6 +59,8 @@ pub(super) struct Plane {
     stride: usize,
     /// The rows of one row of MCUs.
     mcu_height: usize,
+    /// The columns and rows of samples that the picture's wanted pixels are made from.
+    wanted: [Range<usize>; 2],
     /// Room for upsampling a row.
     sums: Vec<u16>,
     upsampled: Buffer,
@@ -68,13 +72,20 @@ impl Plane {
         component: &Component,
         quantisation: QuantisationTable,
         reduction: usize,
+        pixels: [Range<usize>; 2],
         level: Level,
     ) -> Result<Self> {
         let (scaling, sampling) = (Scaling::new(frame, component, reduction), component.sampling);
         let blocks_across = frame.mcus()[0].next_multiple_of(BLOCKS) * sampling[0];
         let stride = (blocks_across * scaling.block[0]).next_multiple_of(RUN);
         let mcu_height = sampling[1] * scaling.block[1];
+        // Upsampling may blend in one neighbour.
+        let wanted = [0, 1].map(|axis| {
+            let (pixels, upsampling) = (&pixels[axis], scaling.upsampling[axis]);
+            (pixels.start / upsampling).saturating_sub(1)..pixels.end.div_ceil(upsampling) + 1
+        });
         Ok(Self {
+            wanted,
             sampling,
             scaling,
             quantisation,
@@ -97,8 +108,15 @@ impl Plane {
     /// the row of blocks `block_row`, which counts from the top of `mcu_row`.
     pub(super) fn transform(&mut self, group: &mut Group, mcu_row: usize, block_row: usize, nth: usize) {
         let block = self.scaling.block;
+        let (left, top) = (nth * BLOCKS * block[0], mcu_row * self.mcu_height + block_row * block[1]);
+        let meets = |wanted: &Range<usize>, start: usize, len: usize| {
+            start < wanted.end && wanted.start < start + len
+        };
+        if !meets(&self.wanted[0], left, BLOCKS * block[0]) || !meets(&self.wanted[1], top, block[1]) {
+            return group[..=self.last_needed()].fill([0; BLOCKS]);
+        }
         let row = mcu_row % 2 * self.mcu_height + block_row * block[1];
-        let to = &mut self.samples[row * self.stride + nth * BLOCKS * block[0]..];
+        let to = &mut self.samples[row * self.stride + left..];
         dispatch!(self.level, simd => dct::inverse(simd, group, &self.quantisation, block, to, self.stride));
     }
 

@@ -9,6 +9,7 @@ use super::marker::{
     segments,
 };
 use super::parts;
+use crate::format::margins::Margins;
 use crate::format::pixels::cmyk_to_rgb;
 use crate::format::{Data, Decoding, Input, exif, xmp};
 use crate::image::{Info, Resolution, Space, Unit};
@@ -18,7 +19,10 @@ use crate::simd;
 /// A block of 64 pixels takes at least one bit.
 const MOST_PIXELS_PER_BYTE: usize = 512;
 
-pub(super) fn open(input: &Input, Decoding { reduction, alone, .. }: Decoding) -> Result<(Info, Data)> {
+pub(super) fn open(
+    input: &Input,
+    Decoding { reduction, alone, .. }: Decoding,
+) -> Result<(Info, Data, Margins)> {
     let head = read_to_scan(input, 0)?;
     let (found, scan_start) = segments(&head)?;
     let plan = DecodePlan::new(input, &found, scan_start, reduction, simd::level())?;
@@ -27,11 +31,12 @@ pub(super) fn open(input: &Input, Decoding { reduction, alone, .. }: Decoding) -
     anyhow::ensure!(components != 2, unread("2 channels"));
     let mut info = Info::picture(DType::U8, [height, width], components.min(3));
     describe(&mut info, &found);
+    let margins = plan.margins.clone();
     let mut data = parts::stream(plan.into(), alone);
     if components == 4 {
         data = cmyk_to_rgb(data, width * height, info.colour.profile.take(), true);
     }
-    Ok((info, data))
+    Ok((info, data, margins))
 }
 
 /// A JPEG inside another file, which says what its channels mean: four are left as they are, not taken for
