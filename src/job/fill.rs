@@ -34,16 +34,18 @@ impl Fill {
     }
 
     /// Its real values for the channels of `output`, which repeat if there are more. `input` is as the
-    /// kernels see it. A palette gets an entry for a colour that it lacks.
-    pub(super) fn real_values(self, input: &Info, output: &mut Info) -> Result<Vec<f64>> {
+    /// kernels see it, and `white` is a full channel there. A palette gets an entry for a colour that it lacks.
+    pub(super) fn real_values(self, input: &Info, white: f64, output: &mut Info) -> Result<Vec<f64>> {
         let colour = match self {
             Self::Value(value) => return Ok(vec![value]),
             Self::Colour(colour) => colour,
         };
         if let Some(palette) = &mut output.colour.palette {
-            return Ok(vec![index_in(palette, colour)? as f64]);
+            let (entries, index) = (palette.len(), index_in(palette, colour)?);
+            // A new entry may need more bits than the others.
+            output.colour.packed_bits.take_if(|_| index == entries);
+            return Ok(vec![index as f64]);
         }
-        let white = if input.dtype.is_float() { 1.0 } else { input.dtype.bounds().1 };
         let stored = |share: f64| white * if input.colour.white_is_zero { 1.0 - share } else { share };
         match output.channels() - usize::from(output.colour.has_alpha) {
             3 if !output.colour.bands => Ok(colour.map(stored).into()),

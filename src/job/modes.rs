@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::spec::Spec;
 use super::words::ModeName;
 use crate::image::{Info, Kind};
-use crate::plan::{Method, Mode};
+use crate::plan::{Device, Method, Mode};
 use crate::problem::refuse;
 use crate::sample::DType;
 
@@ -46,6 +46,19 @@ impl Spec {
         let demands =
             |mode: &Mode| (*mode == Mode::Label, mode.accepts_antialias(), mode.method() != Method::Pick);
         Self { mode: self.modes.iter().copied().rev().max_by_key(demands).unwrap_or(self.mode), ..self }
+    }
+
+    /// The mode for one input, whose [`auto_filter`] is `filter`. The linear one stays `Auto`, which
+    /// to the engine means just that.
+    pub(super) fn settled_mode(&self, is_label_map: bool, filter: Mode) -> Result<Mode> {
+        Ok(match self.mode {
+            Mode::Auto if is_label_map && self.device == Device::Gpu => {
+                refuse!(Device: "it is a label map, and the GPU does not do label mode"; "leave out `device=gpu`, or use `mode=nearest-exact`")
+            }
+            Mode::Auto if is_label_map => Mode::Label,
+            Mode::Auto if filter == Mode::Cubic => Mode::Cubic,
+            mode => mode,
+        })
     }
 
     pub(super) fn validate_modes(&self) -> Result<()> {

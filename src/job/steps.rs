@@ -49,16 +49,8 @@ impl Steps {
         scan: &mut dyn FnMut(&[Recolour]) -> Result<Values>,
     ) -> Result<Self> {
         let is_label_map = judgement.verdict == Verdict::LabelMap || spec.mode == Mode::Label;
-        let mode = match spec.mode {
-            Mode::Auto if is_label_map => Mode::Label,
-            // The engine's own `Auto` is the linear one.
-            Mode::Auto if filter == Mode::Cubic => Mode::Cubic,
-            named => named,
-        };
+        let mode = spec.settled_mode(is_label_map, filter)?;
         let warp = geometry.oblique.as_ref().map(|grid| warp::plan(grid, mode, spec)).transpose()?;
-        if mode == Mode::Label && spec.mode == Mode::Auto && spec.device == Device::Gpu {
-            refuse!(Device: "it is a label map, and the GPU does not do label mode"; "leave out `device=gpu`, or use `mode=nearest-exact`");
-        }
         let blends = mode.method() == Method::Blend && !geometry.only_moves();
         // Around a palette photo goes a colour, and around a mask an index.
         let is_photo = judgement.verdict == Verdict::NotOne || spec.fill.is_some();
@@ -88,14 +80,8 @@ impl Steps {
         );
         remarks.extend(blends.then(|| remark_on_blending(judgement, spec, &output)).flatten());
         remarks.extend(hints(spec, input, &geometry));
-        let operation = Operation::Resize {
-            mode: if mode == Mode::Auto { Mode::Linear } else { mode },
-            antialiased: spec.antialias
-                || warp.as_ref().is_some_and(Warp::smooths)
-                || spec.mode == Mode::Auto && blends && geometry.grids.iter().any(|grid| grid.step > 1.0),
-            verdict: (spec.mode == Mode::Auto && !spec.argmax).then_some(judgement.verdict),
-        };
-        let real_fill = fill_value.real_values(&filtered, &mut output)?;
+        let operation = operation_of(spec, mode, judgement.verdict, &geometry, warp.as_ref());
+        let real_fill = fill_value.real_values(&filtered, white_of(input, &filtered), &mut output)?;
         let fill = conversion.fill(&mut output, &real_fill, spec.fill.is_some())?;
         Ok(Self {
             recolouring,
@@ -119,10 +105,28 @@ impl Steps {
     }
 }
 
-/// The highest value that a picture can store, once `input` has become `filtered`.
+/// What is reported of a resize in the settled `mode`.
+fn operation_of(
+    spec: &Spec,
+    mode: Mode,
+    verdict: Verdict,
+    geometry: &Geometry,
+    warp: Option<&Warp>,
+) -> Operation {
+    let widens_unasked =
+        spec.mode == Mode::Auto && mode != Mode::Label && geometry.grids.iter().any(|grid| grid.step > 1.0);
+    Operation::Resize {
+        mode: if mode == Mode::Auto { Mode::Linear } else { mode },
+        antialiased: spec.antialias || widens_unasked || warp.is_some_and(Warp::smooths),
+        verdict: (spec.mode == Mode::Auto && !spec.argmax).then_some(verdict),
+    }
+}
+
+/// The value of a picture's full channel, once `input` has become `filtered`.
 fn white_of(input: &Info, filtered: &Info) -> f64 {
     let stored_white = input.values.spread_from.filter(|_| filtered.values.spread_from.is_none());
-    stored_white.map_or(filtered.dtype.bounds().1, f64::from)
+    let full = if filtered.dtype.is_float() { 1.0 } else { filtered.dtype.bounds().1 };
+    stored_white.map_or(full, f64::from)
 }
 
 /// How the kernels see `input` on its way to the type `to`.

@@ -55,7 +55,7 @@ impl Formats {
             "layout" => takes(self.input),
             "no_auto_orient" => may_be(self.input, Kind::Picture),
             "channels" | "srgb" | "alpha" | "linear_light" => is_picture,
-            "background" if spec.channels.is_some() => is_picture,
+            "background" if spec.drops_alpha() => is_picture,
             _ => takes(self.output),
         }
     }
