@@ -109,3 +109,15 @@ fn a_deflated_stack_is_smaller_and_the_same_on_any_number_of_threads() {
     assert!(folder.read("1.tif") == folder.read("3.tif"));
     assert!(10 * folder.read("1.tif").len() < folder.read("plain.tif").len());
 }
+
+#[test]
+fn threads_share_a_wide_row_of_tiles() {
+    let folder = Folder::new();
+    // As fixtures/tiff_pixel_cases.py has it.
+    let sample = |(c, y, x): (usize, usize, usize)| ((85 * c + 3 * y + x + 7 * (x / 128)) % 256) as f64;
+    for (name, threads) in [("wide_tiles", 1), ("wide_tiles", 3), ("wide_planar_tiles", 3)] {
+        folder.ok(&format!("resize @tiff_pixels/{name}.tif out.npy {COPY} --threads {threads}"));
+        let expected = ndarray::indices((3, 330, 1700)).into_iter().map(sample);
+        assert!(expected.eq(folder.tensor("out.npy").values), "{name} on {threads} threads");
+    }
+}

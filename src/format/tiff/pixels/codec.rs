@@ -4,7 +4,6 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use weezl::{BitOrder, LzwStatus};
 use zstd::stream::raw::Operation;
 
 use super::stored::{Stored, too_short};
@@ -86,47 +85,6 @@ impl Codec for Deflate {
 
     fn ends_with_check(&self) -> bool {
         true
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Lzw {
-    decoder: Option<weezl::decode::Decoder>,
-    is_old_style: bool,
-}
-
-impl Codec for Lzw {
-    fn start(&mut self, from: &mut Stored) -> Result<()> {
-        use weezl::decode::Configuration;
-        // Early writers put the lowest bit first, which shows in the opening clear code of 256.
-        let is_old_style = matches!(*from.peek()?, [0, second, ..] if second & 1 == 1);
-        if let Some(decoder) = self.decoder.as_mut().filter(|_| is_old_style == self.is_old_style) {
-            decoder.reset();
-            return Ok(());
-        }
-        let configuration = match is_old_style {
-            true => Configuration::new(BitOrder::Lsb, 8),
-            false => Configuration::with_tiff_size_switch(BitOrder::Msb, 8),
-        };
-        // Many writers leave out the end code, so what follows the last pixel must not be looked at.
-        *self = Self { decoder: Some(configuration.with_yield_on_full_buffer(true).build()), is_old_style };
-        Ok(())
-    }
-
-    fn read(&mut self, from: &mut Stored, to: &mut [u8]) -> Result<usize> {
-        let Some(decoder) = &mut self.decoder else { return Ok(0) };
-        loop {
-            let step = decoder.decode_bytes(from.peek()?, to);
-            from.consume(step.consumed_in);
-            let has_ended = match step.status.map_err(damaged)? {
-                LzwStatus::Ok => false,
-                LzwStatus::NoProgress => step.consumed_in == 0,
-                LzwStatus::Done => true,
-            };
-            if step.consumed_out > 0 || has_ended {
-                return Ok(step.consumed_out);
-            }
-        }
     }
 }
 

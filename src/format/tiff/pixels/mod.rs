@@ -6,7 +6,7 @@
 //! | file | job |
 //! |---|---|
 //! | `shape`, `coding`, `page` | read the tags: what the samples are, how they are coded, where they lie |
-//! | `stored`, `codec`, `fax`, `jpeg` | turn a segment's bytes in the file into decompressed ones |
+//! | `stored`, `codec`, `lzw`, `fax`, `jpeg` | turn a segment's bytes in the file into decompressed ones |
 //! | `segment`, `predictor`, `ycbcr` | turn those into rows of samples |
 //! | `stripe`, `read` | put segments together, on one thread or several |
 //! | `write` | the way back |
@@ -15,6 +15,7 @@ mod codec;
 mod coding;
 mod fax;
 mod jpeg;
+mod lzw;
 mod page;
 mod predictor;
 mod read;

@@ -13,6 +13,8 @@ use crate::memory;
 
 /// A thread is given at least this much at once, which outweighs handing it over.
 const PART_BYTES: usize = 256 << 10;
+/// A stripe of tiles is shared out in stretches of at least this much, so that only one is held whole.
+const STRETCH_BYTES: usize = PART_BYTES / 2;
 /// A thread is worth starting for this much.
 const THREAD_BYTES: usize = 2 * PART_BYTES;
 /// The parts under way take at most this much in all.
@@ -98,28 +100,26 @@ impl Iterator for Stripes {
 }
 
 impl Stripes {
-    /// Passes over a thread's worth of stripes, and gives their bytes: 0 after the last.
-    fn skip_part(&mut self) -> usize {
-        let mut bytes = 0;
-        while bytes < PART_BYTES
-            && let Some((page, stripe)) = self.next()
-        {
-            bytes += stripe.bytes(&self.pages[page]);
-        }
-        bytes
+    fn in_stretches(self) -> impl Iterator<Item = (usize, Stripe)> + Send + 'static {
+        let pages = self.pages.clone();
+        self.flat_map(move |(page, stripe)| {
+            stripe.stretches(&pages[page], STRETCH_BYTES).map(move |stretch| (page, stretch))
+        })
     }
 
-    /// Decodes as many stripes as fill `to`.
-    fn read(mut self, reader: &mut StripeReader, mut to: &mut [u8]) -> Result<()> {
-        while !to.is_empty()
-            && let Some((page, stripe)) = self.next()
-        {
-            let page = &self.pages[page];
-            let (now, later) = to.split_at_mut(stripe.bytes(page));
-            reader.read_whole(page, &stripe, now)?;
-            to = later;
-        }
-        Ok(())
+    /// A thread's worth of stretches at a time, and their bytes.
+    fn in_parts(self) -> impl Iterator<Item = (Vec<(usize, Stripe)>, usize)> + Send + 'static {
+        let (pages, mut stretches) = (self.pages.clone(), self.in_stretches());
+        std::iter::from_fn(move || {
+            let (mut part, mut bytes) = (Vec::new(), 0);
+            while bytes < PART_BYTES
+                && let Some((page, stretch)) = stretches.next()
+            {
+                bytes += stretch.bytes(&pages[page]);
+                part.push((page, stretch));
+            }
+            (bytes > 0).then_some((part, bytes))
+        })
     }
 }
 
@@ -150,7 +150,9 @@ fn threads_for(pages: &[Page]) -> usize {
     }
     let page_bytes = |page: &Page| page.shape.depth * page.shape.height * page.shape.row_bytes();
     let total = pages.iter().map(page_bytes).fold(0, usize::saturating_add);
-    let part = pages.iter().map(Page::stripe_bytes).fold(PART_BYTES, usize::max);
+    let stretch_bytes =
+        |page: &Page| Some(Stripe::of(page, 0)?.stretches(page, STRETCH_BYTES).next()?.bytes(page));
+    let part = pages.iter().filter_map(stretch_bytes).fold(PART_BYTES, usize::max);
     // One more part is being read from.
     let affordable = (WORKING_BYTES / part).saturating_sub(1);
     match total.div_ceil(part).min(total / THREAD_BYTES).min(affordable).min(MOST_THREADS) {
@@ -166,27 +168,49 @@ fn in_parallel(
     threads: usize,
     new_reader: impl Fn() -> StripeReader + Send + 'static,
 ) -> Data {
-    let (mut helpers, mut turn) = (Vec::new(), 0);
-    Data::stream(move |piece| {
+    let (mut helpers, mut turn, all) = (Vec::new(), 0, stripes.clone());
+    let stretches = Data::stream(move |piece| {
         while helpers.len() < threads {
-            helpers.push(start_thread(stripes.clone(), helpers.len(), threads, new_reader())?);
+            helpers.push(start_thread(all.clone(), helpers.len(), threads, new_reader())?);
         }
         let has_part = helpers[turn].swap(piece)?;
         turn = (turn + usize::from(has_part)) % threads;
         Ok(has_part)
-    })
+    });
+    if stripes.pages.iter().all(|page| page.grid()[0] == 1) { stretches } else { joined(stretches, stripes) }
 }
 
 /// It takes the part `turn` out of every `threads`.
 fn start_thread(
-    mut stripes: Stripes,
+    stripes: Stripes,
     turn: usize,
     threads: usize,
     mut reader: StripeReader,
 ) -> Result<DecodingThread> {
-    let parts = std::iter::from_fn(move || Some((stripes.clone(), stripes.skip_part())));
-    let share = parts.take_while(|&(_, bytes)| bytes > 0).skip(turn).step_by(threads);
+    let pages = stripes.pages.clone();
+    let share = stripes.in_parts().skip(turn).step_by(threads);
     DecodingThread::start(share, 0, move |(part, bytes), pixels| {
-        part.read(&mut reader, pixels.set_len(bytes)?)
+        let mut to = pixels.set_len(bytes)?;
+        for (page, stretch) in part {
+            let now;
+            (now, to) = to.split_at_mut(stretch.bytes(&pages[page]));
+            reader.read_whole(&pages[page], &stretch, now)?;
+        }
+        Ok(())
+    })
+}
+
+/// Puts the `stretches` of each stripe side by side.
+fn joined(mut stretches: Data, mut stripes: Stripes) -> Data {
+    Data::stream(move |piece| {
+        let Some((page, stripe)) = stripes.next() else { return stretches.finish().map(|()| false) };
+        let page = &stripes.pages[page];
+        let (rows, pixel_bytes) = (piece.set_len(stripe.bytes(page))?, page.shape.pixel_bytes());
+        for Stripe { columns, .. } in stripe.stretches(page, STRETCH_BYTES) {
+            for row in rows.chunks_exact_mut(page.shape.row_bytes()) {
+                stretches.fill(&mut row[columns.start * pixel_bytes..columns.end * pixel_bytes])?;
+            }
+        }
+        Ok(true)
     })
 }

@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::codec::{Codec, Deflate, Lzw, PackBits, Uncompressed, Zstd};
+use super::codec::{Codec, Deflate, PackBits, Uncompressed, Zstd};
 use super::coding::Compression;
+use super::lzw::Lzw;
 use super::page::Page;
 use super::predictor::{self, Predictor};
 use super::stored::{Stored, too_short};
@@ -40,7 +41,7 @@ impl Decompressor {
             self.origin = match compression {
                 Compression::None => Origin::Bytes(Box::new(Uncompressed)),
                 Compression::Deflate => Origin::Bytes(Box::new(Deflate::new()?)),
-                Compression::Lzw => Origin::Bytes(Box::new(Lzw::default())),
+                Compression::Lzw => Origin::Bytes(Box::new(Lzw::new())),
                 Compression::Zstd => Origin::Bytes(Box::new(Zstd::new()?)),
                 Compression::PackBits => Origin::Bytes(Box::new(PackBits::default())),
                 Compression::Jpeg => Origin::Image(jpeg::open(page, &mut self.stored, rows)?),
@@ -127,25 +128,29 @@ impl SegmentReader {
             }
         } else {
             self.decompressor.fill(rows)?;
-            for row in rows.chunks_exact_mut(row_bytes) {
-                self.make_native(page, row)?;
-            }
+            self.make_native(page, rows)?;
         }
         Ok(())
     }
 
     /// Undoes the byte order and the predictor.
-    fn make_native(&mut self, page: &Page, row: &mut [u8]) -> Result<()> {
+    fn make_native(&mut self, page: &Page, rows: &mut [u8]) -> Result<()> {
         let (size, channels) = (page.shape.dtype.size(), page.shape.segment_channels());
-        let swapped = if page.coding.big_endian { size } else { 1 };
+        let (row_bytes, swapped) = (Self::row_bytes(page), if page.coding.big_endian { size } else { 1 });
         match page.coding.predictor {
-            Predictor::None => swap_bytes(row, swapped),
+            Predictor::None => swap_bytes(rows, swapped),
             Predictor::Horizontal => {
-                swap_bytes(row, swapped);
-                predictor::undo_horizontal(row, size, channels);
+                swap_bytes(rows, swapped);
+                predictor::undo_horizontal(rows, row_bytes, size, channels);
             }
             Predictor::FloatingPoint => {
-                predictor::undo_floating_point(row, size, channels, self.spare.set_len(row.len())?);
+                predictor::undo_floating_point(
+                    rows,
+                    row_bytes,
+                    size,
+                    channels,
+                    self.spare.set_len(rows.len())?,
+                );
             }
         }
         Ok(())

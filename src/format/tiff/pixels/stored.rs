@@ -34,7 +34,14 @@ impl Stored {
 
     /// The next bytes. There are none only at the end.
     pub(super) fn peek(&mut self) -> Result<&[u8]> {
-        if self.used == self.window.len() && !self.unread.is_empty() {
+        self.peek_at_least(1)
+    }
+
+    /// As `peek`. There are fewer than `count` only if no more are left.
+    pub(super) fn peek_at_least(&mut self, count: usize) -> Result<&[u8]> {
+        let left = self.window.len() - self.used;
+        if left < count && !self.unread.is_empty() {
+            self.unread.start -= left;
             let window = self.window.set_len(self.unread.len().min(WINDOW_BYTES))?;
             self.input.read_at(self.unread.start, window)?;
             if self.reversed_bits {

@@ -11,7 +11,7 @@ use crate::format::stream::PIECE_BYTES;
 use crate::memory::Buffer;
 use crate::sample::with_type;
 
-/// The fewest segments that make up consecutive rows of a page.
+/// The fewest segments that make up consecutive rows of a page, or a stretch of those from left to right.
 #[derive(Clone)]
 pub(super) struct Stripe {
     /// Those of the first plane.
@@ -19,6 +19,8 @@ pub(super) struct Stripe {
     slices: usize,
     /// In each slice.
     pub rows: usize,
+    /// The pixels of each row.
+    pub columns: Range<usize>,
 }
 
 impl Stripe {
@@ -28,6 +30,7 @@ impl Stripe {
         // Tiles of several slices give the first slice only when all of them have been decoded.
         let count = if depth > 1 { across * down } else { across };
         let segments = number * count..(number + 1) * count;
+        let columns = 0..page.shape.width;
         if segments.start >= page.segments_per_plane() {
             None
         } else if depth > 1 {
@@ -35,14 +38,34 @@ impl Stripe {
                 segments,
                 slices: depth.min(page.shape.depth - number * depth),
                 rows: page.shape.height,
+                columns,
             })
         } else {
-            Some(Self { rows: page.needed_rows(segments.start), segments, slices: 1 })
+            Some(Self { rows: page.needed_rows(segments.start), segments, slices: 1, columns })
         }
     }
 
+    /// Cuts a whole stripe into stretches of at least `least_bytes`, as far as its tiles allow.
+    pub(super) fn stretches(self, page: &Page, least_bytes: usize) -> impl Iterator<Item = Self> + use<> {
+        let (size, count) = (page.segment_size, self.segments.len());
+        let tile_bytes = size.width * self.rows * page.shape.pixel_bytes();
+        let tiles = if size.depth > 1 { count } else { least_bytes.div_ceil(tile_bytes).min(count) };
+        (0..count).step_by(tiles).map(move |first| {
+            let end = count.min(first + tiles);
+            Self {
+                segments: self.segments.start + first..self.segments.start + end,
+                columns: first * size.width..self.columns.end.min(end * size.width),
+                ..self
+            }
+        })
+    }
+
+    pub(super) fn row_bytes(&self, page: &Page) -> usize {
+        self.columns.len() * page.shape.pixel_bytes()
+    }
+
     pub(super) fn bytes(&self, page: &Page) -> usize {
-        self.slices * self.rows * page.shape.row_bytes()
+        self.slices * self.rows * self.row_bytes(page)
     }
 }
 
@@ -58,13 +81,19 @@ struct Placer {
 }
 
 impl Placer {
-    /// Fills the open segment's share of `rows`: its `plane`, from the pixel `left` on.
-    fn place(&mut self, page: &Page, plane: usize, left: usize, rows: &mut [u8]) -> Result<()> {
+    /// Fills the open segment's share of the `rows` of a `stripe`: its `plane`, from the pixel `left` on.
+    fn place(
+        &mut self,
+        page: &Page,
+        stripe: &Stripe,
+        [plane, left]: [usize; 2],
+        rows: &mut [u8],
+    ) -> Result<()> {
         let (shape, from_bytes) = (page.shape, SegmentReader::row_bytes(page));
-        let to_bytes = shape.row_bytes();
-        let width = page.segment_size.width.min(shape.width - left);
+        let to_bytes = stripe.row_bytes(page);
+        let width = page.segment_size.width.min(stripe.columns.len() - left);
         for rows in rows.chunks_mut(rows_at_once(from_bytes) * to_bytes) {
-            if !shape.planar && page.segment_size.width == shape.width {
+            if !shape.planar && page.segment_size.width == stripe.columns.len() {
                 self.reader.read(page, rows)?;
                 continue;
             }
@@ -111,7 +140,7 @@ impl StripeReader {
 
     pub(super) fn read_whole(&mut self, page: &Page, stripe: &Stripe, to: &mut [u8]) -> Result<()> {
         let (placer, size) = (&mut self.placers(1)[0], page.segment_size);
-        let (across, row_bytes) = (page.grid()[0], page.shape.row_bytes());
+        let (across, row_bytes) = (page.grid()[0], stripe.row_bytes(page));
         for plane in 0..page.shape.planes() {
             for (nth, segment) in stripe.segments.clone().enumerate() {
                 let (top, left) = (nth / across * size.height, nth % across * size.width);
@@ -121,7 +150,12 @@ impl StripeReader {
                     if number > 0 {
                         placer.reader.skip(page, size.height - rows)?;
                     }
-                    placer.place(page, plane, left, &mut slice[top * row_bytes..][..rows * row_bytes])?;
+                    placer.place(
+                        page,
+                        stripe,
+                        [plane, left],
+                        &mut slice[top * row_bytes..][..rows * row_bytes],
+                    )?;
                 }
                 placer.reader.finish(page)?;
             }
@@ -142,7 +176,7 @@ impl StripeReader {
             if rows.start == 0 {
                 placer.reader.open(page, plane * page.segments_per_plane() + stripe.segments.start)?;
             }
-            placer.place(page, plane, 0, to)?;
+            placer.place(page, stripe, [plane, 0], to)?;
             if rows.end == stripe.rows {
                 placer.reader.finish(page)?;
             }
