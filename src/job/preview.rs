@@ -1,5 +1,6 @@
 //! Pictures of the three middle slices, for a preview and for a gradient.
 
+use std::iter::repeat_n;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -128,9 +129,14 @@ impl Slices {
         };
         let panels = self.panels.lock().unwrap_or_else(PoisonError::into_inner);
         let panel = |(values, [down, across]): (&Vec<[f32; 3]>, [usize; 2])| {
-            let mut lines: Vec<Vec<Colour>> = samples(down)
-                .map(|y| samples(across).map(|x| paint(values[y * lengths[across] + x])).collect())
-                .collect();
+            // A sample is painted once, however many pixels show it.
+            let [ys, xs] = [down, across].map(|axis| Vec::from_iter(samples(axis)));
+            let line = |y: usize| {
+                let run = |run: &[usize]| repeat_n(paint(values[y * lengths[across] + run[0]]), run.len());
+                Vec::from_iter(xs.chunk_by(usize::eq).flat_map(run))
+            };
+            let mut lines: Panel =
+                ys.chunk_by(usize::eq).flat_map(|run| repeat_n(line(run[0]), run.len())).collect();
             // NIfTI's axes conventionally run upwards.
             if self.info.kind == Kind::Volume {
                 lines.reverse();
@@ -180,7 +186,7 @@ pub(super) fn comparison(slices: &[Slices; 2], labels: bool) -> Result<Drawing> 
             None if labels && !in_colour => {
                 colorous::SINEBOW.eval_continuous((f64::from(value[0]) * 0.618034).rem_euclid(1.0)).as_array()
             }
-            None => value.map(|channel| (share(channel, range) * 255.0).round() as u8),
+            None => value.map(|channel| (share(channel, range) * 255.0 + 0.5) as u8),
         };
         let shared_zoom = slices[0].fitting_zoom().min(slices[1].fitting_zoom());
         slices[side]

@@ -47,6 +47,14 @@ impl<'a> Bits<'a> {
     /// The next 32 or more bits, at the top.
     #[inline(always)]
     pub(super) fn peek(&mut self) -> u64 {
+        // Mostly the next four bytes have no stuffing.
+        if (0..32).contains(&self.len)
+            && let Some((four, rest)) = self.bytes.split_first_chunk()
+            && (self.next_len == 8) & four.iter().fold(true, |all, &byte| all & (byte != 0xff))
+        {
+            self.word |= u64::from(u32::from_be_bytes(*four)) << (32 - self.len);
+            (self.bytes, self.len) = (rest, self.len + 32);
+        }
         while self.len < 32
             && let Some(&byte) = self.bytes.split_off_first()
         {

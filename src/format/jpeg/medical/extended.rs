@@ -22,6 +22,7 @@ pub(super) fn decode(
     samples: &mut [u16],
 ) -> Result<()> {
     let (codes, waves) = ([&scan.dc_tables[0], ac_table].map(Code::new), waves());
+    let by_frequency = from_fn(|frequency| waves.map(|weights| weights[frequency]));
     let across = scan.width.div_ceil(8);
     let count = across * (samples.len() / scan.width).div_ceil(8);
     let (interval, middle) =
@@ -30,9 +31,12 @@ pub(super) fn decode(
         let (mut bits, mut dc) = (Bits::new(take_interval(bytes, first / interval)?, 8), 0);
         for nth in first..count.min(first + interval) {
             let levels = read_block(&mut bits, &codes, &mut dc).ok_or_else(badly_coded)?;
-            let coefficients =
-                ZIGZAG.map(|row| row.map(|at| levels[at] as f32 * f32::from(quantisation[at])));
-            let block = transform(&transform(&coefficients, &waves), &waves);
+            let mut coefficients = Block::default();
+            for (coefficient, &at) in coefficients.as_flattened_mut().iter_mut().zip(ZIGZAG.as_flattened()) {
+                *coefficient = levels[at] as f32 * f32::from(quantisation[at]);
+            }
+            // The inverse DCT of the columns, and then of the rows.
+            let block = product(&product(&waves, &coefficients), &by_frequency);
             for (row, values) in samples.chunks_mut(scan.width).skip(nth / across * 8).zip(block) {
                 for (sample, value) in row[nth % across * 8..].iter_mut().zip(values) {
                     *sample = (value + middle + 0.5).min(2.0 * middle - 1.0) as u16;
@@ -71,7 +75,14 @@ fn waves() -> Block {
     from_fn(|sample| from_fn(|frequency| wave(sample, frequency) / 2.0))
 }
 
-/// The inverse DCT of each row, as a column. Doing it twice transforms both ways.
-fn transform(block: &Block, waves: &Block) -> Block {
-    waves.map(|weights| block.map(|row| row.iter().zip(weights).map(|(value, weight)| value * weight).sum()))
+/// The product of two matrices, as sums of whole rows, which the compiler turns into vectors.
+#[inline(never)]
+fn product(left: &Block, right: &Block) -> Block {
+    let mut sums = Block::default();
+    for (sums, weights) in sums.iter_mut().zip(left) {
+        for (weight, row) in weights.iter().zip(right) {
+            sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += weight * value);
+        }
+    }
+    sums
 }

@@ -65,7 +65,6 @@ impl Parameters {
     }
 
     /// A gradient's class, from -4 to 4.
-    #[inline(always)]
     fn class(&self, gradient: i64) -> i64 {
         let passed: i64 =
             self.thresholds.iter().map(|&threshold| i64::from(gradient.abs() >= threshold)).sum();
@@ -98,7 +97,9 @@ impl Context {
     /// k: the low bits that a code stores plainly, for errors whose sizes sum to `magnitude`.
     #[inline(always)]
     fn plain_bits(&self, magnitude: i64) -> u32 {
-        (0..32).find(|&bits| self.count << bits >= magnitude).unwrap_or(32)
+        // So many bits give the count the length of the magnitude, which is enough or one too few.
+        let bits = self.count.leading_zeros().saturating_sub(magnitude.leading_zeros());
+        (bits + u32::from(self.count << bits < magnitude)).min(32)
     }
 
     #[inline(always)]
@@ -122,6 +123,8 @@ impl Context {
 struct Decoder<'a> {
     bits: Bits<'a>,
     parameters: Parameters,
+    /// The class of each gradient, up to the steepness from which on all have one class.
+    classes: Vec<i8>,
     contexts: [Context; CONTEXTS],
     /// For the sample that ends a run, by whether its left and upper neighbours are alike.
     run_contexts: [Context; 2],
@@ -132,8 +135,15 @@ pub(super) fn decode(coded: &[u8], scan: &Scan, samples: &mut [u16]) -> Result<(
     let parameters = Parameters::new(scan);
     let fresh =
         Context { magnitude: ((parameters.range + 32) / 64).max(2), bias: 0, correction: 0, count: 1 };
-    let mut decoder =
-        Decoder { bits: Bits::new(coded, 1), parameters, contexts: [fresh; _], run_contexts: [fresh; _] };
+    let steep = parameters.thresholds.into_iter().fold(parameters.near + 1, i64::max);
+    let classes = (-steep..=steep).map(|gradient| parameters.class(gradient) as i8).collect();
+    let mut decoder = Decoder {
+        bits: Bits::new(coded, 1),
+        parameters,
+        classes,
+        contexts: [fresh; _],
+        run_contexts: [fresh; _],
+    };
     match (scan.channels.len(), scan.interleaving) {
         (3, SAMPLE_INTERLEAVED) => decoder.rows::<3>(scan, samples)?,
         _ => decoder.rows::<1>(scan, samples)?,
@@ -175,13 +185,16 @@ impl Decoder<'_> {
         std::mem::swap(&mut lines.above, &mut lines.current);
         let Lines { above, current, run_index } = lines;
         (current[0], above[width + 1]) = (above[1], above[width]);
-        let mut x = 1;
+        let (mut x, steep) = (1, self.classes.len() as i64 / 2);
         while x <= width {
             let (left, corner, up, ahead) = (current[x - 1], above[x - 1], above[x], above[x + 1]);
-            let class = |gradient| self.parameters.class(gradient);
-            let contexts: [i64; N] = from_fn(|n| {
-                81 * class(ahead[n] - up[n]) + 9 * class(up[n] - corner[n]) + class(corner[n] - left[n])
-            });
+            let class =
+                |gradient: i64| i64::from(self.classes[(gradient.clamp(-steep, steep) + steep) as usize]);
+            let mut contexts = [0; N];
+            for n in 0..N {
+                contexts[n] =
+                    81 * class(ahead[n] - up[n]) + 9 * class(up[n] - corner[n]) + class(corner[n] - left[n]);
+            }
             if contexts != [0; N] {
                 for n in 0..N {
                     // The median predictor, which follows an edge.
