@@ -148,6 +148,27 @@ impl Buffer {
     }
 }
 
+/// Buffers that threads borrow in turn, so that each piece of work need not clear new ones.
+#[cfg(feature = "files")]
+#[derive(Default)]
+pub(crate) struct Spares(std::sync::Mutex<Vec<Buffer>>);
+
+#[cfg(feature = "files")]
+impl Spares {
+    /// `work` gets `len` bytes, which hold whatever was left in them.
+    pub(crate) fn lend<T, E: From<Error>>(
+        &self,
+        len: usize,
+        work: impl FnOnce(&mut [u8]) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let spares = || self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut buffer = spares().pop().unwrap_or_default();
+        let result = work(buffer.set_len(len)?);
+        spares().push(buffer);
+        result
+    }
+}
+
 impl Deref for Buffer {
     type Target = [u8];
 

@@ -35,8 +35,6 @@ pub(crate) struct Capabilities {
     pub scaling: bool,
     /// Whether every file loses detail, so that none is a label map.
     pub always_lossy: bool,
-    /// Whether it can be decoded at a half, a quarter and an eighth of its size.
-    pub reduces: bool,
     /// Whether its encoder holds the whole image.
     pub written_whole: bool,
     /// The settings that apply to it and not to every format, by their names in `Spec`.
@@ -56,7 +54,6 @@ impl Capabilities {
         colour_chunks: false,
         scaling: false,
         always_lossy: false,
-        reduces: false,
         written_whole: false,
         settings: &[],
     };

@@ -96,6 +96,8 @@ pub(crate) struct Source {
     pub compressed: bool,
     /// Whether that coding has lost detail.
     pub lossy: bool,
+    /// Whether it can be opened at a half, a quarter and an eighth of its size.
+    pub reduces: bool,
     /// The EXIF orientation that has been applied.
     pub turned: Option<u8>,
 }
@@ -116,6 +118,7 @@ impl Source {
             held_whole: false,
             compressed: true,
             lossy,
+            reduces: false,
             turned: None,
         }
     }
@@ -129,7 +132,7 @@ impl Source {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Decoding<'a> {
-    /// 2, 4 or 8 asks for a picture that many times smaller, of a format that `reduces`.
+    /// 2, 4 or 8 asks for a picture that many times smaller, of a source that `reduces`.
     pub reduction: usize,
     /// Whether no other file is keeping the cores busy. It never changes the samples.
     pub alone: bool,

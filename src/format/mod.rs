@@ -39,8 +39,10 @@ pub(crate) use capabilities::{Capabilities, Palettes};
 pub(crate) use codec::{Decoding, Encoding, Source};
 pub(crate) use dicom::{is_dicom, series_among};
 pub(crate) use input::{Input, is_hidden};
+pub(crate) use npy::npy_header;
 pub(crate) use pump::{Band, Deliver, Encode, Pump, Sink};
 pub(crate) use registry::{is_foreign, open, parts_of, parts_of_file};
+pub(crate) use reorder::Mover;
 pub(crate) use stream::{Data, ReadAt};
 
 #[cfg(target_endian = "big")]

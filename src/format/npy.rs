@@ -60,7 +60,7 @@ impl Codec for Npy {
     }
 
     fn write(&self, info: &Info, _: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {
-        sinks[0].write_all(&header_bytes(info))?;
+        sinks[0].write_all(&npy_header(info))?;
         pump.copy_to(sinks[0])
     }
 }
@@ -139,7 +139,7 @@ fn parse_shape(text: &str) -> Option<Vec<usize>> {
 }
 
 /// Version 1, padded so that the samples start at a multiple of 64 bytes, as NumPy does.
-fn header_bytes(info: &Info) -> Vec<u8> {
+pub(crate) fn npy_header(info: &Info) -> Vec<u8> {
     const BEFORE_TEXT: usize = MAGIC.len() + 4;
     let code = CODES.iter().find(|(_, dtype)| *dtype == info.dtype).map_or("", |(code, _)| code);
     let order = if info.dtype.size() == 1 { '|' } else { '<' };

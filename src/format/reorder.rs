@@ -1,12 +1,22 @@
 //! Permutes and flips axes: EXIF orientation, Fortran order, and changes of layout.
+//!
+//! Leading axes that stay in place count *frames*. Samples move only within a frame, so one is held at a time.
 
-use super::stream::{Data, PIECE_BYTES};
+use anyhow::Result;
+use fearless_simd::{Simd, SimdBase, dispatch, u8x16, u16x8, u32x4, u64x2};
+
+use super::pump::{Band, Deliver, Encode, Pump};
+use super::stream::{Data, PIECE_BYTES, ReadAt};
 use crate::image::Reorder;
-use crate::memory::Buffer;
+use crate::memory::{Buffer, CACHE_LINE, Spares};
 use crate::sample::DType;
 
 /// A tile of this many elements each way is read and written within the first-level cache.
 const TILE: usize = 32;
+/// Frames up to this size are moved whole, by any thread. A larger one is moved in slabs.
+const SMALL_FRAME_BYTES: usize = 4 << 20;
+/// Squares of samples are transposed in vectors of this size, which every CPU has.
+const VECTOR_BYTES: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Walk {
@@ -16,77 +26,299 @@ struct Walk {
     to: usize,
 }
 
-impl Data {
-    /// Leading axes that stay in place are streamed; the rest is held whole.
-    pub(crate) fn reordered(mut self, reorder: &Reorder, dtype: DType) -> Self {
+/// Carries out a `Reorder`, a frame at a time.
+pub(crate) struct Mover {
+    pub frames: usize,
+    /// The axes of a frame, in the output's order.
+    walks: Vec<Walk>,
+    /// The bytes of an element: what lies along the last axes, where those stay as they are.
+    unit: usize,
+    /// The element that comes first in the output.
+    origin: isize,
+}
+
+impl Mover {
+    /// None if nothing moves.
+    pub(crate) fn new(reorder: &Reorder, dtype: DType) -> Option<Self> {
         let (Reorder { shape, order, flipped }, block) = reorder.of_blocks();
-        let unit = block * dtype.size();
         let stride = |axis: usize| shape[axis + 1..].iter().product::<usize>() as isize;
         let walk = |(place, &axis): (usize, &usize)| Walk {
             len: shape[axis],
             from: if flipped.contains(&place) { -stride(axis) } else { stride(axis) },
             to: order[place + 1..].iter().map(|&axis| shape[axis]).product(),
         };
-        let all: Vec<Walk> = order.iter().enumerate().map(walk).filter(|walk| walk.len != 1).collect();
-        let kept = all.iter().take_while(|walk| walk.from == walk.to as isize).count();
-        if kept == all.len() || reorder.shape.contains(&0) {
-            return self;
+        let mut walks: Vec<Walk> = order.iter().enumerate().map(walk).filter(|walk| walk.len != 1).collect();
+        let kept = walks.iter().take_while(|walk| walk.from == walk.to as isize).count();
+        if kept == walks.len() || reorder.shape.contains(&0) {
+            return None;
         }
-        let mut frames: usize = all[..kept].iter().map(|walk| walk.len).product();
-        let walks = all[kept..].to_vec();
-        let outer = walks[0];
-        let origin: isize = walks.iter().map(|walk| (walk.len as isize - 1) * (-walk.from).max(0)).sum();
-        let slab = TILE.max(PIECE_BYTES / (outer.to * unit));
-        let (mut frame, mut done) = (Buffer::default(), outer.len);
-        Self::stream(move |piece| {
-            if done == outer.len {
-                if frames == 0 {
-                    return self.finish().map(|()| false);
+        let frames = walks.drain(..kept).map(|walk| walk.len).product();
+        let origin = walks.iter().map(|walk| (walk.len as isize - 1) * (-walk.from).max(0)).sum();
+        Some(Self { frames, walks, unit: block * dtype.size(), origin })
+    }
+
+    fn frame_bytes(&self) -> usize {
+        self.walks[0].len * self.step_bytes()
+    }
+
+    /// The output of one step along a frame's first axis.
+    fn step_bytes(&self) -> usize {
+        self.walks[0].to * self.unit
+    }
+
+    /// The steps to make at once. Where they read neighbouring elements, they use up whole cache lines.
+    fn slab_steps(&self) -> usize {
+        let Walk { len, from, .. } = self.walks[0];
+        let is_tiled = from.abs() == 1 && len * self.unit >= VECTOR_BYTES;
+        let granule = if is_tiled { TILE.max(CACHE_LINE / self.unit) } else { 1 };
+        PIECE_BYTES.div_ceil(self.step_bytes()).next_multiple_of(granule)
+    }
+
+    /// Fills `to` with the output from the step `first` on.
+    fn fill(&self, frame: &[u8], first: usize, to: &mut [u8]) {
+        let mut walks = self.walks.clone();
+        walks[0].len = to.len() / self.step_bytes();
+        self.copy(frame, self.origin + first as isize * walks[0].from, walks, to);
+    }
+
+    /// Moves any number of whole frames.
+    fn fill_frames(&self, from: &[u8], to: &mut [u8]) {
+        let elements = self.frame_bytes() / self.unit;
+        let frames = Walk { len: from.len() / self.frame_bytes(), from: elements as isize, to: elements };
+        self.copy(from, self.origin, [&[frames], &self.walks[..]].concat(), to);
+    }
+
+    fn copy(&self, from: &[u8], start: isize, mut walks: Vec<Walk>, to: &mut [u8]) {
+        // The axis that is contiguous in the input goes second to last, to be tiled.
+        let last = walks.len() - 1;
+        let tiled = walks[..last].iter().position(|walk| walk.from.abs() == 1);
+        let tiled = tiled.map_or(Walk { len: 1, from: 0, to: 0 }, |index| walks.remove(index));
+        walks.insert(walks.len() - 1, tiled);
+        copy(from, start, &walks, to, self.unit);
+    }
+
+    /// For small frames that can be read in any order.
+    fn in_slices(self, read_at: ReadAt) -> Data {
+        let (total, spares) = (self.frames * self.frame_bytes(), Spares::default());
+        let slice_bytes = PIECE_BYTES.next_multiple_of(self.frame_bytes()).min(total);
+        Data::in_slices(total.div_ceil(slice_bytes), slice_bytes, move |index, to| {
+            spares.lend(slice_bytes.min(total - index * slice_bytes), |from| {
+                read_at(index * slice_bytes, from).map(|()| self.fill_frames(from, to))
+            })
+        })
+    }
+
+    /// The output in slabs. `load` sets its buffer to the next frame, if there is one.
+    fn stream(self, mut load: impl FnMut(&mut Buffer) -> Result<bool> + Send + 'static) -> Data {
+        let (steps, slab_steps) = (self.walks[0].len, self.slab_steps());
+        let (mut frame, mut done) = (Buffer::default(), steps);
+        Data::stream(move |piece| {
+            if done == steps {
+                if !load(&mut frame)? {
+                    return Ok(false);
                 }
-                self.fill(frame.set_len(outer.len * outer.to * unit)?)?;
-                (frames, done) = (frames - 1, 0);
+                done = 0;
             }
-            let mut walks = walks.clone();
-            walks[0].len = slab.min(outer.len - done);
-            let (start, to) =
-                (origin + done as isize * outer.from, piece.set_len(walks[0].len * outer.to * unit)?);
-            done += walks[0].len;
-            // The axis that is contiguous in the input goes second to last, to be tiled.
-            let last = walks.len() - 1;
-            let tiled = walks[..last].iter().position(|walk| walk.from.abs() == 1);
-            let tiled = tiled.map_or(Walk { len: 1, from: 0, to: 0 }, |index| walks.remove(index));
-            walks.insert(walks.len() - 1, tiled);
-            match unit {
-                1 => copy::<1>(&frame, start, &walks, to, 1),
-                2 => copy::<2>(&frame, start, &walks, to, 2),
-                3 => copy::<3>(&frame, start, &walks, to, 3),
-                4 => copy::<4>(&frame, start, &walks, to, 4),
-                8 => copy::<8>(&frame, start, &walks, to, 8),
-                _ => copy::<0>(&frame, start, &walks, to, unit),
-            }
+            let count = slab_steps.min(steps - done);
+            self.fill(&frame, done, piece.set_len(count * self.step_bytes())?);
+            done += count;
             Ok(true)
+        })
+    }
+
+    /// The output for one `frame` that is in memory already.
+    pub(crate) fn of_frame(self, frame: Buffer) -> Data {
+        let mut frame = Some(frame);
+        self.stream(move |to| Ok(frame.take().map(|frame| *to = frame).is_some()))
+    }
+
+    /// The output for what `pump` makes, for a writer that only copies. A frame counts as a row.
+    pub(crate) fn after(self, pump: &mut dyn Pump) -> impl Pump {
+        FrameByFrame { mover: self, pump }
+    }
+}
+
+impl Data {
+    /// It holds one large frame at a time, or a few small ones.
+    pub(crate) fn reordered(mut self, reorder: &Reorder, dtype: DType) -> Self {
+        let Some(mover) = Mover::new(reorder, dtype) else { return self };
+        let (mut frames, frame_bytes) = (0..mover.frames, mover.frame_bytes());
+        match self {
+            _ if mover.frames == 1 || frame_bytes > SMALL_FRAME_BYTES => {
+                mover.stream(move |frame| match frames.next() {
+                    Some(_) => self.fill_on_threads(frame.set_len(frame_bytes)?).map(|()| true),
+                    None => self.finish().map(|()| false),
+                })
+            }
+            Self::Stored { read_at, .. } => mover.in_slices(read_at),
+            Self::Stream { .. } => self.mapped(mover.frames, frame_bytes, frame_bytes, move |from, to| {
+                mover.fill_frames(from, to);
+                Ok(())
+            }),
+        }
+    }
+}
+
+struct FrameByFrame<'a> {
+    mover: Mover,
+    pump: &'a mut dyn Pump,
+}
+
+impl Pump for FrameByFrame<'_> {
+    fn pump(&mut self, granule: usize, encode: Encode, deliver: Deliver) -> Result<()> {
+        let (mover, frame_bytes) = (&self.mover, self.mover.frame_bytes());
+        assert_eq!(granule, 1, "each frame is a band");
+        let (mut frame, mut filled, mut moved) = (Buffer::zeroed(frame_bytes)?, 0, Band::default());
+        self.pump.pump(1, &|_| Ok(()), &mut |band| {
+            let mut samples = &band.samples[..];
+            while !samples.is_empty() {
+                filled += std::io::Read::read(&mut samples, &mut frame[filled..])?;
+                if filled == frame_bytes {
+                    (filled, moved.rows) = (0, moved.rows.end..moved.rows.end + 1);
+                    mover.fill_frames(&frame, moved.samples.set_len(frame_bytes)?);
+                    encode(&mut moved)?;
+                    deliver(&moved)?;
+                }
+            }
+            Ok(())
         })
     }
 }
 
-/// `UNIT` repeats `unit` for the compiler's sake, or is 0.
-fn copy<const UNIT: usize>(from: &[u8], start: isize, walks: &[Walk], to: &mut [u8], unit: usize) {
-    let unit = if UNIT == 0 { unit } else { UNIT };
-    let [rows, columns] = walks else {
+fn copy(from: &[u8], start: isize, walks: &[Walk], to: &mut [u8], unit: usize) {
+    let &[rows, columns] = walks else {
         for index in 0..walks[0].len {
             let start = start + index as isize * walks[0].from;
-            copy::<UNIT>(from, start, &walks[1..], &mut to[index * walks[0].to * unit..], unit);
+            copy(from, start, &walks[1..], &mut to[index * walks[0].to * unit..], unit);
         }
         return;
     };
-    for first in (0..columns.len).step_by(TILE) {
-        for row in 0..rows.len {
-            let mut at = start + row as isize * rows.from + first as isize * columns.from;
-            let to = &mut to[(row * rows.to + first) * unit..][..TILE.min(columns.len - first) * unit];
-            for element in to.chunks_exact_mut(unit) {
-                element.copy_from_slice(&from[at as usize * unit..][..unit]);
-                at += columns.from;
+    let plane = Plane { from, start, rows, columns };
+    if matches!(unit, 1 | 2 | 4 | 8)
+        && rows.from.abs() == 1
+        && rows.len.min(columns.len) * unit >= VECTOR_BYTES
+    {
+        return dispatch!(crate::simd::level(), simd => plane.transpose(simd, to, unit));
+    }
+    match unit {
+        1 => plane.gather::<1>(to, unit),
+        2 => plane.gather::<2>(to, unit),
+        3 => plane.gather::<3>(to, unit),
+        4 => plane.gather::<4>(to, unit),
+        8 => plane.gather::<8>(to, unit),
+        _ => plane.gather::<0>(to, unit),
+    }
+}
+
+/// The last two axes of a copy. Columns are next to each other in the output.
+struct Plane<'a> {
+    from: &'a [u8],
+    start: isize,
+    rows: Walk,
+    columns: Walk,
+}
+
+impl Plane<'_> {
+    #[inline(always)]
+    fn source(&self, row: usize, column: usize) -> usize {
+        (self.start + row as isize * self.rows.from + column as isize * self.columns.from) as usize
+    }
+
+    /// An element at a time. `UNIT` repeats `unit` for the compiler's sake, or is 0.
+    fn gather<const UNIT: usize>(&self, to: &mut [u8], unit: usize) {
+        let (unit, Self { rows, columns, .. }) = (if UNIT == 0 { unit } else { UNIT }, self);
+        let tile = if rows.len == 1 { columns.len } else { TILE };
+        for first in (0..columns.len).step_by(tile) {
+            for row in 0..rows.len {
+                let to = &mut to[(row * rows.to + first) * unit..][..tile.min(columns.len - first) * unit];
+                for (element, column) in to.chunks_exact_mut(unit).zip(first..) {
+                    element.copy_from_slice(&self.from[self.source(row, column) * unit..][..unit]);
+                }
             }
+        }
+    }
+
+    /// For rows that are next to each other in the input.
+    #[inline(always)]
+    fn transpose<S: Simd>(&self, simd: S, to: &mut [u8], unit: usize) {
+        match unit {
+            1 => self.in_squares::<S, u8x16<S>, 16>(simd, to),
+            2 => self.in_squares::<S, u16x8<S>, 8>(simd, to),
+            4 => self.in_squares::<S, u32x4<S>, 4>(simd, to),
+            _ => self.in_squares::<S, u64x2<S>, 2>(simd, to),
+        }
+    }
+
+    /// The last square along each side steps back over the one before it.
+    #[inline(always)]
+    fn in_squares<S: Simd, V: SimdBase<S, Element: bytemuck::Pod>, const SIDE: usize>(
+        &self,
+        simd: S,
+        to: &mut [u8],
+    ) {
+        let (from, to) = (bytemuck::cast_slice(self.from), bytemuck::cast_slice_mut(to));
+        let (Self { rows, columns, .. }, is_flipped) = (self, self.rows.from < 0);
+        for tile in (0..rows.len).step_by(2 * TILE) {
+            for left in (0..columns.len).step_by(SIDE).map(|left| left.min(columns.len - SIDE)) {
+                for top in
+                    (tile..rows.len.min(tile + 2 * TILE)).step_by(SIDE).map(|top| top.min(rows.len - SIDE))
+                {
+                    let row = |lane: usize| top + if is_flipped { SIDE - 1 - lane } else { lane };
+                    let mut square = [V::from_slice(simd, &from[..SIDE]); SIDE];
+                    for (nth, vector) in square.iter_mut().enumerate() {
+                        *vector = V::from_slice(simd, &from[self.source(row(0), left + nth)..][..SIDE]);
+                    }
+                    // Each round rotates the bits of an element's (row, column) address by one place.
+                    for _ in 0..SIDE.ilog2() {
+                        let before = square;
+                        for nth in 0..SIDE / 2 {
+                            (square[2 * nth], square[2 * nth + 1]) =
+                                before[nth].interleave(before[nth + SIDE / 2]);
+                        }
+                    }
+                    for (lane, vector) in square.iter().enumerate() {
+                        vector.store_slice(&mut to[row(lane) * rows.to + left..][..SIDE]);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{ArrayD, Axis};
+
+    use super::*;
+
+    #[test]
+    fn samples_move_as_ndarray_moves_them() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..300 {
+            let dtype = [DType::U8, DType::U16, DType::F32, DType::F64][round % 4];
+            let rank = random.usize(1..5);
+            let longest = [300, 150, 40, 18][rank - 1];
+            let shape: Vec<usize> = (0..rank).map(|_| random.usize(1..longest)).collect();
+            let mut order: Vec<usize> = (0..rank).collect();
+            random.shuffle(&mut order);
+            let flipped: Vec<usize> = (0..rank).filter(|_| random.bool()).collect();
+
+            // The bytes of a sample are one more axis, which stays last.
+            let bytes =
+                ArrayD::from_shape_simple_fn([&shape[..], &[dtype.size()]].concat(), || random.u8(..));
+            let mut expected = bytes.view().permuted_axes([&order[..], &[rank]].concat());
+            flipped.iter().for_each(|&place| expected.invert_axis(Axis(place)));
+            let reorder = Reorder { shape, order, flipped };
+            let data = match random.bool() {
+                true => Data::in_memory(Buffer::copy_of(bytes.as_slice().unwrap()).unwrap()),
+                false => Data::from_reader(
+                    std::io::Cursor::new(Vec::from_iter(bytes.iter().copied())),
+                    bytes.len(),
+                    1,
+                ),
+            };
+            let moved = data.reordered(&reorder, dtype).read_all(bytes.len()).unwrap();
+            assert!(moved.iter().eq(expected), "{reorder:?} of {dtype}");
         }
     }
 }

@@ -16,13 +16,20 @@ use crate::problem::catching_panics;
 const AHEAD_BYTES: usize = 16 << 20;
 /// More would not keep more cores busy.
 const MOST_AHEAD: usize = 32;
+/// So much is kept even once it has been read, since the first slices are read twice: for the verdict on labels.
+const KEPT_BYTES: usize = 2 << 20;
 
 enum Slot {
     Decoding,
-    /// With the time when it was last used.
-    Ready(Arc<Buffer>, u64),
+    Ready(Arc<Buffer>, Use),
     /// It was decoded ahead, in vain. Whoever needs it tries again, and so gets the error.
     Failed,
+}
+
+struct Use {
+    unread_bytes: usize,
+    /// When it was last read.
+    time: u64,
 }
 
 #[derive(Default)]
@@ -32,13 +39,16 @@ struct Cache {
 }
 
 impl Cache {
-    /// The buffer of the slice that has been unused for longest, if `most` slices are kept already.
-    fn evict(&mut self, most: usize) -> Option<Buffer> {
-        let last_uses = self.slots.iter().filter_map(|(&index, slot)| match slot {
-            Slot::Ready(_, used) => Some((*used, index)),
+    /// A buffer to use again: that of a slice that has been read if `least` are kept, or any if `most` are.
+    fn evict(&mut self, least: usize, most: usize) -> Option<Buffer> {
+        let uses = self.slots.iter().filter_map(|(&index, slot)| match slot {
+            Slot::Ready(_, used) => Some((used.unread_bytes > 0, used.time, index)),
             _ => None,
         });
-        let (_, index) = last_uses.min().filter(|_| self.slots.len() >= most)?;
+        let (is_unread, _, index) = uses.min()?;
+        if self.slots.len() < if is_unread { most } else { least } {
+            return None;
+        }
         match self.slots.remove(&index)? {
             Slot::Ready(buffer, _) => Arc::into_inner(buffer),
             _ => None,
@@ -58,7 +68,7 @@ struct Slices<D> {
 
 impl Data {
     /// `count` slices of `slice_bytes` each. `decode` gets a slice's index, and room for its samples.
-    pub(super) fn in_slices(
+    pub(crate) fn in_slices(
         count: usize,
         slice_bytes: usize,
         decode: impl Fn(usize, &mut [u8]) -> Result<()> + Send + Sync + 'static,
@@ -76,7 +86,8 @@ impl<D: Fn(usize, &mut [u8]) -> Result<()>> Slices<D> {
             let (index, start) = (position / self.slice_bytes, position % self.slice_bytes);
             let piece;
             (piece, to) = to.split_at_mut(to.len().min(self.slice_bytes - start));
-            piece.copy_from_slice(&self.slice(index)?[start..][..piece.len()]);
+            let slice = self.slice(index, piece.len())?;
+            piece.copy_from_slice(&slice[start..][..piece.len()]);
             position += piece.len();
         }
         Ok(())
@@ -86,36 +97,40 @@ impl<D: Fn(usize, &mut [u8]) -> Result<()>> Slices<D> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn slice(&self, index: usize) -> Result<Arc<Buffer>> {
+    /// The caller is about to `read` so many of its bytes.
+    fn slice(&self, index: usize, read: usize) -> Result<Arc<Buffer>> {
         loop {
             let mut cache = self.lock();
             let Cache { slots, clock } = &mut *cache;
             *clock += 1;
             match slots.get_mut(&index) {
                 Some(Slot::Ready(buffer, used)) => {
-                    *used = *clock;
+                    *used = Use { unread_bytes: used.unread_bytes.saturating_sub(read), time: *clock };
                     return Ok(buffer.clone());
                 }
-                None | Some(Slot::Failed) => return self.decode(index, cache),
+                None | Some(Slot::Failed) => return self.decode(index, read, cache),
                 Some(Slot::Decoding) => {}
             }
             match (index..self.count).take(1 + self.ahead).find(|next| !slots.contains_key(next)) {
-                Some(next) => drop(self.decode(next, cache)),
+                Some(next) => drop(self.decode(next, 0, cache)),
                 None => drop(self.decoded.wait(cache)),
             }
         }
     }
 
-    fn decode(&self, index: usize, mut cache: MutexGuard<Cache>) -> Result<Arc<Buffer>> {
+    fn decode(&self, index: usize, read: usize, mut cache: MutexGuard<Cache>) -> Result<Arc<Buffer>> {
         // Room for the slices ahead, and for as many that workers are still reading.
-        let mut buffer = cache.evict(2 * (self.ahead + 1)).unwrap_or_default();
+        let mut buffer = cache
+            .evict((KEPT_BYTES / self.slice_bytes).min(MOST_AHEAD), 2 * (self.ahead + 1))
+            .unwrap_or_default();
         cache.slots.insert(index, Slot::Decoding);
         drop(cache);
         // Others wait for this slot, so not even a panic may leave it as it is.
         let slice = catching_panics(|| (self.decode)(index, buffer.set_len(self.slice_bytes)?));
         let slice = slice.map(|()| Arc::new(buffer));
         let mut cache = self.lock();
-        let slot = slice.as_ref().map_or(Slot::Failed, |slice| Slot::Ready(slice.clone(), cache.clock));
+        let used = Use { unread_bytes: self.slice_bytes - read, time: cache.clock };
+        let slot = slice.as_ref().map_or(Slot::Failed, |slice| Slot::Ready(slice.clone(), used));
         cache.slots.insert(index, slot);
         self.decoded.notify_all();
         slice

@@ -1,13 +1,13 @@
 //! Samples on their way out of a file: native byte order, memory order, no padding.
 
 use std::io::{self, Read};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 
 use super::input::{Input, read_error};
 use crate::memory::Buffer;
-use crate::problem::damaged;
+use crate::problem::{catching_panics, damaged};
 
 /// About how much a decoder hands over at once.
 pub(super) const PIECE_BYTES: usize = 128 << 10;
@@ -168,6 +168,24 @@ impl Data {
         }
     }
 
+    /// As `fill`, for much at once. The threads are not rayon's, since those may be waiting for these very bytes.
+    pub(super) fn fill_on_threads(&mut self, to: &mut [u8]) -> Result<()> {
+        /// The size of a huge page, so that no two threads wait for the same one.
+        const PART_BYTES: usize = 2 << 20;
+        let parts = to.len() / PART_BYTES;
+        let (Self::Stored { read_at, position }, 2..) = (&mut *self, parts) else { return self.fill(to) };
+        let start = std::mem::replace(position, *position + to.len());
+        let unread = Mutex::new(to.chunks_mut(PART_BYTES).zip((start..).step_by(PART_BYTES)));
+        let next = || unread.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work =
+            || catching_panics(|| std::iter::from_fn(next).try_for_each(|(part, at)| read_at(at, part)));
+        std::thread::scope(|scope| {
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let helpers: Vec<_> = (1..rayon::current_num_threads().min(parts)).filter_map(spawn).collect();
+            helpers.into_iter().flat_map(|helper| helper.join()).fold(work(), Result::and)
+        })
+    }
+
     /// Decodes what is left, so that damage anywhere in the file is noticed.
     pub(crate) fn finish(&mut self) -> Result<()> {
         if let Self::Stream { decode, piece, .. } = self {
@@ -180,6 +198,14 @@ impl Data {
         let mut all = Buffer::zeroed(len)?;
         self.fill(&mut all)?;
         self.finish().map(|()| all)
+    }
+
+    /// A way to read any part of the `len` bytes. Those that can only be decoded in order are held whole for it.
+    pub(crate) fn into_read_at(self, len: usize) -> Result<ReadAt> {
+        match self {
+            Self::Stored { read_at, .. } => Ok(read_at),
+            stream => Self::in_memory(stream.read_all(len)?).into_read_at(len),
+        }
     }
 
     /// Puts `read`, which was just read from the start, back in front.

@@ -28,6 +28,7 @@ use crate::array::run_bands;
 use crate::format::{Data, Format, Pump};
 use crate::image::{Colour, Info, Kind, Meaning, Metadata, Reorder};
 use crate::kernel::{Resampler, Samples, Treatment};
+use crate::memory::Buffer;
 use crate::pipeline::Pipeline;
 use crate::plan::{Device, Method, Mode, Operator};
 use crate::problem::refuse;
@@ -312,9 +313,8 @@ fn of_unpool(
     if gradient.check {
         let run = |direction: Direction| {
             move |from: &[f64], to: &mut [f64]| {
-                to.fill(0.0);
-                unpooling.run(DType::F64, direction, cast_slice(from), cast_slice_mut(to));
-                Ok(())
+                let from = Data::in_memory(Buffer::copy_of(cast_slice(from))?);
+                unpooling.apply(DType::F64, direction, from)?.fill(cast_slice_mut(to))
             }
         };
         let [inputs, outputs] = [&unpooling.input, &given].map(|info| info.shape().iter().product());
@@ -325,16 +325,13 @@ fn of_unpool(
             &run(Direction::Backward),
         )?);
     }
-    let gathered = unpooling.apply(given.dtype, Direction::Backward, &data.read_all(given.bytes())?)?;
+    if opener.spec.dry_run {
+        unpooling.check_mask()?;
+    }
+    let gathered = unpooling.apply(given.dtype, Direction::Backward, data)?;
     let widening = Operator::identity(unpooling.input.lengths(), Method::Blend);
     let samples = samples_of(&given, report.output.dtype);
-    Ok(Backward {
-        data: Data::in_memory(gathered),
-        operator: widening,
-        samples,
-        reorder: Reorder::default(),
-        report,
-    })
+    Ok(Backward { data: gathered, operator: widening, samples, reorder: Reorder::default(), report })
 }
 
 /// The gradient lies on the input's grid, but has nothing that describes the input's values.

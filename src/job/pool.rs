@@ -1,28 +1,30 @@
-//! Max pooling, and what it shares with unpooling. Both hold their tensors whole.
+//! Max pooling, and what it shares with unpooling. Both work on a few planes or rows at a time.
 
+use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use bytemuck::{cast_slice, cast_slice_mut};
-use rayon::prelude::*;
 
 use super::error::Error;
 use super::guard::Inputs;
-use super::opening::Opener;
+use super::opening::{Opener, check_limit};
 use super::recolour::Recolour;
 use super::report::{Operation, Report};
 use super::runner::Job;
 use super::writing::{Destination, output_format};
-use crate::format::{Data, Format};
+use crate::format::output::Output;
+use crate::format::{Data, Format, ReadAt, npy_header};
 use crate::image::{Info, Kind};
-use crate::kernel::pool::{self as kernel, PoolAxis};
-use crate::memory::Buffer;
+use crate::kernel::pool::{Pool, PoolAxis};
+use crate::memory::Spares;
 use crate::problem::refuse;
 use crate::sample::{DType, with_type};
 use crate::text::shape_text;
 
-/// Pooling is handed to threads in about this many outputs.
-const TASK_SAMPLES: usize = 1 << 14;
+/// A thread works on about this much at once, which stays in its cache.
+pub(super) const PART_BYTES: usize = 512 << 10;
 
 impl Job {
     /// Max-pools a tensor or a picture in ceil mode, and writes each maximum's flat index within its
@@ -54,13 +56,13 @@ impl Job {
             let (kernel, stride) = (kernel?, stride?);
             let pooling = Pooling::new(tensor, &kernel, &stride)?;
             let values = Destination::new(output, format, &pooling.output, spec.limit)?;
-            let indices =
-                Destination::new(mask, Format::npy(), &pooling.output.with_dtype(DType::I64), spec.limit)?;
+            let indices = pooling.output.with_dtype(DType::I64);
+            check_limit("output", &indices, spec.limit)?;
             if !spec.dry_run {
-                let [maxima, places] =
-                    pooling.run(&data.read_all(pooling.input.bytes())?)?.map(Data::in_memory);
+                let mask = Arc::new(MaskFile::create(mask, &indices, self)?);
+                let maxima = pooling.maxima(data.into_read_at(pooling.input.bytes())?, mask.clone());
                 let mut outputs = values.write_data(self, spec.encoding(false), maxima)?;
-                outputs.extend(indices.write_data(self, spec.encoding(false), places)?);
+                outputs.extend(mask.lock().take());
                 self.commit(outputs)?;
             }
             Ok(Report::new(pooling.input, pooling.output, Operation::Pool { kernel, stride }, spec.dry_run))
@@ -104,7 +106,7 @@ pub(super) fn per_axis<T: Copy>(list: &[T], tensor: &Info, otherwise: impl Fn(us
 struct Pooling {
     input: Info,
     output: Info,
-    axes: [PoolAxis; 3],
+    pool: Pool,
 }
 
 impl Pooling {
@@ -119,27 +121,61 @@ impl Pooling {
         if output.spatial().contains(&0) {
             refuse!("the kernel {} is too large for {}", shape_text(kernel), input.labelled_shape(); "use a smaller `kernel`");
         }
-        Ok(Self { input, output, axes })
+        Ok(Self { pool: Pool { axes, channels: input.channels() }, input, output })
     }
 
-    /// The maxima and their indices.
-    fn run(&self, samples: &[u8]) -> Result<[Buffer; 2]> {
-        let Self { input, output, axes } = self;
-        let (mut values, mut indices) =
-            (Buffer::zeroed(output.bytes())?, Buffer::zeroed(output.with_dtype(DType::I64).bytes())?);
-        let (channels, plane) = (input.channels(), output.plane_samples());
-        let row = output.lengths()[2] * channels;
-        let task_rows = TASK_SAMPLES.div_ceil(row);
-        with_type!(input.dtype, T => {
-            let planes = cast_slice::<u8, T>(samples).par_chunks(input.plane_samples());
-            let results = cast_slice_mut(&mut values).par_chunks_mut(plane).zip(cast_slice_mut(&mut indices).par_chunks_mut(plane));
-            planes.zip(results).for_each(|(plane, (values, indices))| {
-                let tasks = values.par_chunks_mut(task_rows * row).zip(indices.par_chunks_mut(task_rows * row));
-                tasks.enumerate().for_each(|(task, (values, indices))| {
-                    kernel::pool(plane, *axes, channels, task * task_rows, values, indices);
-                });
-            });
-        });
-        Ok([values, indices])
+    /// The output rows that are made at once. Where windows have depth, they are whole slices.
+    fn part_rows(&self) -> usize {
+        let [depth, height, _] = self.pool.axes;
+        let granule = if depth.kernel > 1 || depth.stride > 1 { height.output() } else { 1 };
+        let rows_read = (depth.input * height.input).div_ceil(depth.output() * height.output());
+        (PART_BYTES / (rows_read * self.input.row_bytes())).max(1).next_multiple_of(granule)
+    }
+
+    /// Whichever thread makes a part of the maxima also writes their indices to the `mask`.
+    fn maxima(&self, read_at: ReadAt, mask: Arc<MaskFile>) -> Data {
+        let (pool, dtype, spares) = (self.pool, self.input.dtype, Spares::default());
+        let (from_bytes, to_bytes) = (self.input.row_bytes(), self.output.row_bytes());
+        let index_bytes = to_bytes / dtype.size() * size_of::<i64>();
+        let total = self.output.bytes() / to_bytes;
+        let part_rows = self.part_rows().min(total).max(1);
+        Data::in_slices(total.div_ceil(part_rows), part_rows * to_bytes, move |part, values| {
+            let rows = part * part_rows..total.min((part + 1) * part_rows);
+            let (reach, indices_len) = (pool.reach(rows.clone()), rows.len() * index_bytes);
+            spares.lend(indices_len + reach.len() * from_bytes, |room| {
+                let (indices, input) = room.split_at_mut(indices_len);
+                read_at(reach.start * from_bytes, input)?;
+                with_type!(dtype, T => {
+                    pool.run::<T>(cast_slice(input), rows.clone(), cast_slice_mut(values), cast_slice_mut(indices))
+                })?;
+                mask.write_at(rows.start * index_bytes, indices)
+            })
+        })
+    }
+}
+
+/// The file of indices, whose parts come in any order.
+struct MaskFile {
+    output: Mutex<Option<Output>>,
+    header_len: usize,
+}
+
+impl MaskFile {
+    fn create(path: &Path, indices: &Info, job: &Job) -> Result<Self> {
+        let (mut output, header) = (Output::create(path, &job.canceller)?, npy_header(indices));
+        output.write_all(&header)?;
+        Ok(Self { output: Mutex::new(Some(output)), header_len: header.len() })
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, Option<Output>> {
+        self.output.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write_at(&self, position: usize, indices: &[u8]) -> Result<()> {
+        if let Some(output) = &mut *self.lock() {
+            output.seek(SeekFrom::Start((self.header_len + position) as u64))?;
+            output.write_all(indices)?;
+        }
+        Ok(())
     }
 }

@@ -150,7 +150,7 @@ impl<'a> Preparation<'a> {
         Ok(Prepared { steps, placement, input, basis, data, contest })
     }
 
-    /// Under `auto`, has a JPEG decoded at the smallest scale that leaves a shrink of 2 for the filter.
+    /// Under `auto`, has a JPEG or a lossy WebP decoded at the smallest scale that leaves a shrink of 2 for the filter.
     fn reduce(&mut self) -> Result<()> {
         let Self { spec, holds, source, .. } = self;
         let may_reduce = spec.mode == Mode::Auto
@@ -158,7 +158,7 @@ impl<'a> Preparation<'a> {
             && !spec.linear_light
             && spec.nodata.is_none()
             && source.info.spatial().len() == 2
-            && source.format.holds().reduces;
+            && source.reduces;
         let least_step = self.geometry.grids.iter().map(|grid| grid.step).fold(f64::INFINITY, f64::min);
         let Some(reduction) = [8, 4, 2].into_iter().find(|&by| may_reduce && least_step >= 2.0 * by as f64)
         else {

@@ -1,23 +1,25 @@
 //! Puts pooled values back where their mask says.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use bytemuck::{cast_slice, cast_slice_mut};
-use rayon::prelude::*;
+use fearless_simd::dispatch;
 
 use super::error::Error;
 use super::guard::Inputs;
 use super::opening::{Opener, check_limit, require_shape};
-use super::pool::{open_tensor, per_axis, pooled_format};
+use super::pool::{PART_BYTES, open_tensor, per_axis, pooled_format};
 use super::report::{Operation, Report};
 use super::runner::Job;
 use super::target::Target;
 use super::writing::Destination;
-use crate::format::{Data, Source};
+use crate::format::{Data, ReadAt};
 use crate::image::Info;
 use crate::kernel::pool as kernel;
-use crate::memory::{self, Buffer};
+use crate::memory::Spares;
 use crate::problem::refuse;
 use crate::sample::{DType, Number, with_type};
 use crate::text::{literal, quoted, shape_text};
@@ -50,10 +52,11 @@ impl Job {
             let (tensor, data) = open_tensor(opener, input)?;
             let unpooling = Unpooling::new(tensor, unpool, &opener)?;
             let destination = Destination::new(output, format, &unpooling.output, spec.limit)?;
-            if !spec.dry_run {
-                let pooled = data.read_all(unpooling.input.bytes())?;
-                let samples = unpooling.apply(unpooling.input.dtype, Direction::Forward, &pooled)?;
-                self.commit(destination.write_data(self, spec.encoding(false), Data::in_memory(samples))?)?;
+            if spec.dry_run {
+                unpooling.check_mask()?;
+            } else {
+                let samples = unpooling.apply(unpooling.input.dtype, Direction::Forward, data)?;
+                self.commit(destination.write_data(self, spec.encoding(false), samples)?)?;
             }
             Ok(Report::new(unpooling.input, unpooling.output, Operation::Unpool, spec.dry_run))
         })
@@ -66,11 +69,11 @@ pub(super) enum Direction {
     Backward,
 }
 
-/// A checked mask, and the tensors on its two sides.
+/// A mask of the right shape, and the tensors on its two sides.
 pub(super) struct Unpooling {
     pub input: Info,
     pub output: Info,
-    indices: Vec<i64>,
+    mask: Arc<Mask>,
 }
 
 impl Unpooling {
@@ -89,30 +92,42 @@ impl Unpooling {
         let mut output = input.clone();
         output.axes.set_spatial(lengths);
         check_limit("output", &output, opener.spec.limit)?;
-        let indices =
-            opener.open_companion(&unpool.mask).and_then(|mask| read_indices(mask, &input, &output));
-        let indices = indices.with_context(|| format!("the mask {} does not fit", quoted(&unpool.mask)))?;
-        Ok(Self { input, output, indices })
+        let mask = Mask::open(&unpool.mask, &input, &output, opener).with_context(|| misfit(&unpool.mask))?;
+        Ok(Self { input, output, mask: Arc::new(mask) })
     }
 
-    /// Going forward, `to` starts as zeros.
-    pub(super) fn run(&self, dtype: DType, direction: Direction, from: &[u8], to: &mut [u8]) {
-        let (pooled, unpooled, channels) =
-            (self.input.plane_samples(), self.output.plane_samples(), self.input.channels());
-        let forward = direction == Direction::Forward;
+    /// Reads all of the mask, which `apply` checks only as it goes.
+    pub(super) fn check_mask(&self) -> Result<()> {
+        let (total, step) = (self.input.planes() * self.input.plane_samples(), PART_BYTES / size_of::<i64>());
+        (0..total)
+            .step_by(step)
+            .try_for_each(|first| self.mask.with_indices(first..total.min(first + step), |_| Ok(())))
+    }
+
+    /// What the samples `from` one side give on the other, a few planes at a time.
+    pub(super) fn apply(&self, dtype: DType, direction: Direction, from: Data) -> Result<Data> {
+        let (pooled, unpooled) = (self.input.plane_samples(), self.output.plane_samples());
+        let (planes, channels, forward) =
+            (self.input.planes(), self.input.channels(), direction == Direction::Forward);
         let (from_len, to_len) = if forward { (pooled, unpooled) } else { (unpooled, pooled) };
-        with_type!(dtype, T => {
-            let kernel = if forward { kernel::unpool::<T> } else { kernel::unpool_backward::<T> };
-            let planes = cast_slice(from).par_chunks(from_len).zip(cast_slice_mut(to).par_chunks_mut(to_len));
-            planes.zip(self.indices.par_chunks(pooled)).for_each(|((from, to), indices)| kernel(from, indices, channels, to));
-        });
-    }
-
-    pub(super) fn apply(&self, dtype: DType, direction: Direction, from: &[u8]) -> Result<Buffer> {
-        let result = if direction == Direction::Forward { &self.output } else { &self.input };
-        let mut to = Buffer::zeroed(result.with_dtype(dtype).bytes())?;
-        self.run(dtype, direction, from, &mut to);
-        Ok(to)
+        let (from_bytes, to_bytes) = (from_len * dtype.size(), to_len * dtype.size());
+        let part_planes = (PART_BYTES / from_bytes.max(to_bytes)).min(planes).max(1);
+        let (read_at, mask, spares) =
+            (from.into_read_at(planes * from_bytes)?, self.mask.clone(), Spares::default());
+        Ok(Data::in_slices(planes.div_ceil(part_planes), part_planes * to_bytes, move |part, to| {
+            let (first, end) = (part * part_planes, planes.min((part + 1) * part_planes));
+            spares.lend((end - first) * from_bytes, |from| {
+                read_at(first * from_bytes, from)?;
+                mask.with_indices(first * pooled..end * pooled, |indices| {
+                    with_type!(dtype, T => {
+                        let kernel = if forward { kernel::unpool::<T> } else { kernel::unpool_backward::<T> };
+                        let planes = cast_slice(from).chunks(from_len).zip(cast_slice_mut(to).chunks_mut(to_len));
+                        planes.zip(indices.chunks(pooled)).for_each(|((from, to), indices)| kernel(from, indices, channels, to));
+                    });
+                    Ok(())
+                })
+            })
+        }))
     }
 }
 
@@ -137,22 +152,69 @@ fn scaled_lengths(input: &Info, scales: &[f64], pad_out: Option<&str>) -> Result
     lengths.collect()
 }
 
-fn read_indices(Source { info, data, .. }: Source, input: &Info, output: &Info) -> Result<Vec<i64>> {
-    require_shape(&info, input)?;
-    let bytes = data.reordered(&input.axes.reorder_from_shown(), info.dtype).read_all(info.bytes())?;
-    let plane: usize = output.spatial().iter().product();
-    let mut indices = memory::with_capacity(bytes.len() / info.dtype.size())?;
-    with_type!(info.dtype, T => {
-        for sample in cast_slice::<u8, T>(&bytes) {
-            let index = sample.as_f64();
-            if index != index as i64 as f64 {
-                refuse!("its entry number {} is {sample}, which is not an index", indices.len(); "use the mask that pool wrote");
-            } else if !(0.0..plane as f64).contains(&index) {
-                refuse!("its entry number {} is {sample}, but a plane of {} has the indices 0 to {}", indices.len(), shape_text(&output.spatial()), plane - 1;
-                    "give the size that was pooled with `size`");
-            }
-            indices.push(index as i64);
+fn misfit(mask: &Path) -> String {
+    format!("the mask {} does not fit", quoted(mask))
+}
+
+/// A file of indices, of any type.
+struct Mask {
+    path: PathBuf,
+    read_at: ReadAt,
+    dtype: DType,
+    /// The lengths of the plane that they point into.
+    plane: Vec<usize>,
+    spares: Spares,
+}
+
+impl Mask {
+    fn open(path: &Path, input: &Info, output: &Info, opener: &Opener) -> Result<Self> {
+        let source = opener.open_companion(path)?;
+        let (dtype, len) = (source.info.dtype, source.info.bytes());
+        require_shape(&source.info, input)?;
+        let read_at = source.data.reordered(&input.axes.reorder_from_shown(), dtype).into_read_at(len)?;
+        Ok(Self { path: path.to_owned(), read_at, dtype, plane: output.spatial(), spares: Spares::default() })
+    }
+
+    /// `work` gets these `entries`, once they are known to lie in the plane.
+    fn with_indices(&self, entries: Range<usize>, work: impl FnOnce(&[i64]) -> Result<()>) -> Result<()> {
+        let indices_len = entries.len() * size_of::<i64>();
+        self.spares.lend(indices_len + entries.len() * self.dtype.size(), |room| {
+            let (indices, stored) = room.split_at_mut(indices_len);
+            let indices = cast_slice_mut(indices);
+            self.read(entries.start, stored, indices).with_context(|| misfit(&self.path))?;
+            work(indices)
+        })
+    }
+
+    fn read(&self, first: usize, stored: &mut [u8], indices: &mut [i64]) -> Result<()> {
+        /// Stands for a number that is not whole.
+        const NO_INDEX: i64 = -1;
+        let (size, positions) = (self.dtype.size(), self.plane.iter().product::<usize>());
+        if self.dtype == DType::I64 {
+            (self.read_at)(first * size, cast_slice_mut(indices))?;
+        } else {
+            (self.read_at)(first * size, stored)?;
+            let whole = |value: f64| if value == value as i64 as f64 { value as i64 } else { NO_INDEX };
+            with_type!(self.dtype, T => {
+                indices.iter_mut().zip(cast_slice::<u8, T>(stored)).for_each(|(index, sample)| *index = whole(sample.as_f64()));
+            });
         }
-    });
-    Ok(indices)
+        // Without an early way out, the usual case is checked in vectors.
+        let is_outside = |&index: &i64| index as u64 >= positions as u64;
+        let has_outside = dispatch!(crate::simd::level(), _ => indices.iter().fold(false, |any, index| any | is_outside(index)));
+        match has_outside.then(|| indices.iter().position(is_outside)).flatten() {
+            Some(nth) => self.refuse_entry(first + nth, &mut stored[..size]),
+            None => Ok(()),
+        }
+    }
+
+    fn refuse_entry(&self, number: usize, stored: &mut [u8]) -> Result<()> {
+        (self.read_at)(number * stored.len(), stored)?;
+        let sample = with_type!(self.dtype, T => bytemuck::pod_read_unaligned::<T>(stored).to_string());
+        if self.dtype.value(stored).fract() != 0.0 {
+            refuse!("its entry number {number} is {sample}, which is not an index"; "use the mask that pool wrote");
+        }
+        refuse!("its entry number {number} is {sample}, but a plane of {} has the indices 0 to {}", shape_text(&self.plane), self.plane.iter().product::<usize>() - 1;
+            "give the size that was pooled with `size`");
+    }
 }

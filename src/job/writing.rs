@@ -10,8 +10,8 @@ use super::recolour::Recolour;
 use super::runner::Job;
 use super::spec::Spec;
 use crate::format::output::Output;
-use crate::format::{Capabilities, Data, Encoding, Format, Pump, Sink};
-use crate::image::{Info, Reorder};
+use crate::format::{Capabilities, Data, Encoding, Format, Mover, Pump, Sink};
+use crate::image::{Info, Kind, Reorder};
 use crate::pipeline::Pipeline;
 use crate::problem::{ErrorKind, refuse, with_kind};
 use crate::sample::DType;
@@ -69,16 +69,27 @@ impl<'a> Destination<'a> {
 
     /// Writes the samples of the result. `Job::commit` then names the files.
     pub(super) fn write(&self, job: &Job, encoding: Encoding, pump: &mut dyn Pump) -> Result<Vec<Output>> {
-        if !self.reorder.moves_data() && self.grey.is_none() {
-            return self.write_as_is(job, encoding, pump);
+        let bytes = self.grey.as_ref().unwrap_or(&self.info).bytes();
+        match Mover::new(&self.reorder, self.info.dtype) {
+            None if self.grey.is_none() => self.write_as_is(job, encoding, pump),
+            Some(mover) if mover.frames == 1 => {
+                self.write_moved(job, encoding, mover.of_frame(pump.collect(bytes)?))
+            }
+            // A tensor's file is not encoded, so it loses nothing by going a frame at a time.
+            Some(mover) if self.info.kind == Kind::Tensor => {
+                self.write_as_is(job, encoding, &mut mover.after(pump))
+            }
+            _ => self.write_data(job, encoding, Data::in_memory(pump.collect(bytes)?)),
         }
-        let result = self.grey.as_ref().unwrap_or(&self.info);
-        self.write_data(job, encoding, Data::in_memory(pump.collect(result.bytes())?))
     }
 
     /// As `write`, for a result that is there already.
     pub(super) fn write_data(&self, job: &Job, encoding: Encoding, data: Data) -> Result<Vec<Output>> {
-        let data = data.reordered(&self.reorder, self.info.dtype);
+        self.write_moved(job, encoding, data.reordered(&self.reorder, self.info.dtype))
+    }
+
+    /// For `data` that is in the file's order.
+    fn write_moved(&self, job: &Job, encoding: Encoding, data: Data) -> Result<Vec<Output>> {
         let data = self.grey.iter().fold(data, |data, grey| Recolour::repeat_grey(grey).apply(data, grey));
         let mut pipeline = Pipeline::copying(data, &self.info)?;
         pipeline.check = Some(job.cancel_check());

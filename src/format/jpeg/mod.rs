@@ -55,7 +55,6 @@ impl Codec for Jpeg {
                 longest_side: 65_500,
                 alpha: false,
                 always_lossy: true,
-                reduces: true,
                 settings: &["quality", "subsampling", "background", "keep_metadata"],
                 ..Capabilities::PICTURE
             },
@@ -68,7 +67,7 @@ impl Codec for Jpeg {
 
     fn open(&self, input: &Input, decoding: Decoding) -> Result<Source> {
         let (info, data, margins) = read::open(input, decoding)?;
-        Ok(Source { margins: Some(margins), ..Source::new(&Self, info, data) })
+        Ok(Source { margins: Some(margins), reduces: true, ..Source::new(&Self, info, data) })
     }
 
     fn write(&self, info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {

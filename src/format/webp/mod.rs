@@ -1,6 +1,9 @@
 //! WebP. Its codecs take whole pictures, which are at most 16,383 pixels a side.
 
+mod decode;
+mod libwebp;
 mod read;
+mod reduce;
 mod write;
 
 use anyhow::Result;
@@ -31,8 +34,8 @@ impl Codec for Webp {
         start.starts_with(b"RIFF") && start.get(8..12) == Some(b"WEBP")
     }
 
-    fn open(&self, input: &Input, _: Decoding) -> Result<Source> {
-        read::open(input)
+    fn open(&self, input: &Input, decoding: Decoding) -> Result<Source> {
+        read::open(input, decoding)
     }
 
     fn write(&self, info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {

@@ -1,9 +1,10 @@
 //! Writes a WebP, lossy or lossless.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use image::ExtendedColorType;
 use image::codecs::webp::WebPEncoder;
 
+use super::libwebp::encode_lossy;
 use crate::format::{Encoding, Pump, Sink, exif, xmp};
 use crate::image::Info;
 
@@ -16,9 +17,7 @@ pub(super) fn write(info: &Info, encoding: Encoding, sink: Sink, pump: &mut dyn 
     let pixels = pump.collect(info.bytes())?;
     let mut plain = Vec::new();
     if let Some(quality) = encoding.quality.or(encoding.lossy.then_some(DEFAULT_QUALITY)) {
-        let layout = if info.colour.has_alpha { webp::PixelLayout::Rgba } else { webp::PixelLayout::Rgb };
-        let encoded = webp::Encoder::new(&pixels, layout, width, height).encode_simple(false, quality.into());
-        plain.extend_from_slice(&encoded.map_err(|error| anyhow!("the WebP encoder failed: {error:?}"))?);
+        plain = encode_lossy(&pixels, [width as usize, height as usize], info.colour.has_alpha, quality)?;
     } else {
         let colour = if info.colour.has_alpha { ExtendedColorType::Rgba8 } else { ExtendedColorType::Rgb8 };
         WebPEncoder::new_lossless(&mut plain).encode(&pixels, width, height, colour)?;
