@@ -1,7 +1,6 @@
 //! The few attributes that are kept of a file.
 
-use dicom_core::Tag;
-use dicom_dictionary_std::tags::*;
+use super::tags::*;
 
 /// Those that are stored as text. A backslash separates their values.
 pub(super) const TEXTS: &[Tag] = &[

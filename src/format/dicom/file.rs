@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use dicom_core::{DataElementHeader, VR};
-use dicom_dictionary_std::tags;
 
 use super::attributes::Attributes;
+use super::header::{Header, WORDS};
 use super::layout::Layout;
 use super::parser::{DataSet, Parser, SNIFFED_BYTES, start_of_attributes};
 use super::syntax::Syntax;
+use super::tags;
 use crate::format::input::{Input, read_error};
 use crate::format::stream::PIECE_BYTES;
 use crate::memory;
@@ -58,7 +58,7 @@ pub(super) struct ImageFile {
     pub common: Attributes,
     pub per_frame: Vec<Attributes>,
     pub has_value_table: bool,
-    pixels: DataElementHeader,
+    pixels: Header,
     pixels_start: usize,
     /// Where the file's deflate stream starts, if it has one.
     deflated_from: Option<usize>,
@@ -139,16 +139,13 @@ impl ImageFile {
             && self.common.text(tags::PHOTOMETRIC_INTERPRETATION) == "YBR_FULL_422"
         {
             refuse!("its colours are subsampled, which upsamp reads only in JPEG"; "convert it to RGB first, for example with pydicom");
-        } else if self.syntax == Syntax::BigEndian && layout.word_bytes == 1 && self.pixels.vr == VR::OW {
+        } else if self.syntax == Syntax::BigEndian && layout.word_bytes == 1 && self.pixels.vr == WORDS {
             refuse!("its bytes are stored in swapped pairs"; "rewrite it with gdcmconv --raw first");
         }
-        match self.pixels.len.get() {
+        match self.pixels.len {
             Some(len) if self.syntax.is_plain() => {
                 let (frame_bytes, start) = (layout.frame_bytes(), self.pixels_start);
-                ensure!(
-                    len as usize / frame_bytes >= count,
-                    damaged("it has fewer pixels than its header says")
-                );
+                ensure!(len / frame_bytes >= count, damaged("it has fewer pixels than its header says"));
                 content.require(start + count * frame_bytes, 1)?;
                 let mut frames = memory::with_capacity(count)?;
                 let frame = |nth: usize| start + nth * frame_bytes..start + (nth + 1) * frame_bytes;

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use dicom_dictionary_std::tags;
 
 use super::attributes::Attributes;
 use super::file::ImageFile;
 use super::geometry::{Plane, Vector};
 use super::layout::Layout;
 use super::syntax::Syntax;
+use super::tags;
 use super::values::{Rescale, UNSCALED};
 use super::{decode, values};
 use crate::format::input::Input;
@@ -90,10 +90,10 @@ pub(super) fn frames_of(file: &Arc<ImageFile>) -> Result<Vec<Frame>> {
 }
 
 /// Gives the attributes that decide about a tag: the frame's own, or those of its file.
-type Stating<'a> = &'a dyn Fn(dicom_core::Tag) -> &'a Attributes;
+type Stating<'a> = &'a dyn Fn(tags::Tag) -> &'a Attributes;
 
 /// A value that is there must be readable, since a default in its place would be silently wrong.
-fn stated<const N: usize>(stating: Stating, tag: dicom_core::Tag, what: &str) -> Result<Option<[f64; N]>> {
+fn stated<const N: usize>(stating: Stating, tag: tags::Tag, what: &str) -> Result<Option<[f64; N]>> {
     let numbers = stating(tag).numbers(tag);
     ensure!(numbers.is_some() || !stating(tag).has(tag), damaged(format!("its {what} cannot be read")));
     Ok(numbers)

@@ -1,9 +1,9 @@
 //! How a frame's samples are stored (PS3.3, C.7.6.3).
 
 use anyhow::Result;
-use dicom_dictionary_std::tags;
 
 use super::attributes::Attributes;
+use super::tags;
 use crate::problem::{damaged, refuse};
 
 /// Each sample is some of the bits of a *word*.

@@ -9,10 +9,12 @@ mod decode;
 mod file;
 mod frame;
 mod geometry;
+mod header;
 mod layout;
 mod parser;
 mod series;
 mod syntax;
+mod tags;
 mod values;
 mod volume;
 

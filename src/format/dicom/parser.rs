@@ -1,20 +1,15 @@
 //! Walks through a file's attributes (PS3.5, section 7), and skips all but the few that are kept.
 //!
-//! dicom-rs decodes each attribute's header. Its object reader is not used, since that loads every
-//! value, pixels included, into as much memory as the file asks for.
+//! No length in a file can force an allocation, as it does in readers that load every value.
 
 use std::io::{BufReader, Read, Seek};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use dicom_core::{DataElementHeader, Tag, VR};
-use dicom_dictionary_std::tags;
-use dicom_encoding::decode::Decode;
-use dicom_encoding::decode::explicit_be::ExplicitVRBigEndianDecoder;
-use dicom_encoding::decode::explicit_le::ExplicitVRLittleEndianDecoder;
-use dicom_encoding::decode::implicit_le::StandardImplicitVRLittleEndianDecoder;
 
 use super::attributes::{Attributes, DOUBLES, SHORTS, TEXTS, WRAPPERS};
+use super::header::{self, Coding, Header};
+use super::tags::{self, ITEM, ITEM_END, SEQUENCE_END, Tag};
 use crate::format::input::{Input, read_error};
 use crate::memory;
 use crate::problem::damaged;
@@ -24,9 +19,6 @@ const MAGIC: &[u8] = b"DICM";
 pub(super) const SNIFFED_BYTES: usize = PREAMBLE_BYTES + MAGIC.len();
 
 const META_GROUP: [u8; 2] = [2, 0];
-const ITEM: Tag = Tag(0xfffe, 0xe000);
-const ITEM_END: Tag = Tag(0xfffe, 0xe00d);
-const SEQUENCE_END: Tag = Tag(0xfffe, 0xe0dd);
 const PIXELS: [Tag; 3] = [tags::PIXEL_DATA, tags::FLOAT_PIXEL_DATA, tags::DOUBLE_FLOAT_PIXEL_DATA];
 
 /// Sequences in real files nest about ten deep. The limit keeps the stack small.
@@ -49,14 +41,6 @@ pub(super) fn start_of_attributes(start: &[u8]) -> Option<usize> {
     matches!(*second, [2 | 8, 0, next, 0, ..] if next > first).then_some(0)
 }
 
-/// Whether headers state each value's type (its VR), and their byte order.
-#[derive(Clone, Copy, PartialEq)]
-enum Coding {
-    Implicit,
-    Explicit,
-    BigEndian,
-}
-
 /// What comes before the pixels.
 #[derive(Default)]
 pub(super) struct DataSet {
@@ -67,7 +51,7 @@ pub(super) struct DataSet {
     /// Whether a table, and not a slope, gives the real values.
     pub has_value_table: bool,
     /// The header of the pixels, and where they start.
-    pub pixels: Option<(DataElementHeader, usize)>,
+    pub pixels: Option<(Header, usize)>,
 }
 
 pub(super) struct Parser {
@@ -100,13 +84,13 @@ impl Parser {
         // Some files name one coding and use the other, so the first header decides.
         self.coding = match self.peek::<6>()? {
             _ if is_big_endian => Coding::BigEndian,
-            Some([.., a, b]) if VR::from_binary([a, b]).is_some() => Coding::Explicit,
+            Some([.., a, b]) if header::is_vr([a, b]) => Coding::Explicit,
             _ => Coding::Implicit,
         };
         let mut set = DataSet::default();
         while set.pixels.is_none() && self.position()? < self.reader.get_ref().len {
             let header = self.header()?;
-            set.has_value_table |= header.tag == tags::MODALITY_LUT_SEQUENCE && header.len.0 > 0;
+            set.has_value_table |= header.tag == tags::MODALITY_LUT_SEQUENCE && header.len != Some(0);
             match header.tag {
                 tag if PIXELS.contains(&tag) => set.pixels = Some((header, self.position()?)),
                 tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE => set.per_frame = self.items(header, true)?,
@@ -144,20 +128,14 @@ impl Parser {
         Ok(self.reader.seek_relative(len as i64)?)
     }
 
-    fn header(&mut self) -> Result<DataElementHeader> {
-        let reader = &mut self.reader;
-        let decoded = match self.coding {
-            Coding::Implicit => StandardImplicitVRLittleEndianDecoder::default().decode_header(reader),
-            Coding::Explicit => ExplicitVRLittleEndianDecoder::default().decode_header(reader),
-            Coding::BigEndian => ExplicitVRBigEndianDecoder::default().decode_header(reader),
-        };
-        decoded.map(|(header, _)| header).map_err(|_| damaged("it ends too early"))
+    fn header(&mut self) -> Result<Header> {
+        Header::read(&mut self.reader, self.coding).map_err(read_error)
     }
 
     /// Reads or skips the value that follows `header`.
-    fn attribute(&mut self, header: DataElementHeader, into: &mut Attributes) -> Result<()> {
+    fn attribute(&mut self, header: Header, into: &mut Attributes) -> Result<()> {
         let tag = header.tag;
-        match header.len.get().map(|len| len as usize) {
+        match header.len {
             _ if WRAPPERS.contains(&tag) => self.unwrap(header, into)?,
             None => drop(self.items(header, false)?),
             Some(2) if SHORTS.contains(&tag) => {
@@ -178,28 +156,23 @@ impl Parser {
 
     /// Its bytes, the lowest first.
     fn number<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let mut bytes = [0; N];
-        self.reader.read_exact(&mut bytes).map_err(read_error)?;
-        if self.coding == Coding::BigEndian {
-            bytes.reverse();
-        }
-        Ok(bytes)
+        self.coding.number(&mut self.reader).map_err(read_error)
     }
 
-    fn unwrap(&mut self, sequence: DataElementHeader, into: &mut Attributes) -> Result<()> {
+    fn unwrap(&mut self, sequence: Header, into: &mut Attributes) -> Result<()> {
         self.items(sequence, true).map(|items| items.iter().for_each(|item| into.add(item)))
     }
 
     /// The items of a sequence. Unless they are `wanted`, it only finds their end.
-    fn items(&mut self, sequence: DataElementHeader, wanted: bool) -> Result<Vec<Attributes>> {
+    fn items(&mut self, sequence: Header, wanted: bool) -> Result<Vec<Attributes>> {
         ensure!(self.depth < DEEPEST, damaged("its sequences nest too deeply"));
         let (start, outer_coding, mut items) = (self.position()?, self.coding, Vec::new());
-        if sequence.vr == VR::UN {
+        if sequence.vr == header::UNKNOWN {
             // PS3.5, 6.2.2: a sequence that its writer did not know is left implicit.
             self.coding = Coding::Implicit;
         }
         self.depth += 1;
-        let end = sequence.len.get().map_or(usize::MAX, |len| start + len as usize);
+        let end = sequence.len.map_or(usize::MAX, |len| start + len);
         while self.position()? < end
             && let Some(len) = self.next_item()?
         {
@@ -217,7 +190,7 @@ impl Parser {
     fn next_item(&mut self) -> Result<Option<Option<usize>>> {
         let header = self.header()?;
         ensure!([ITEM, SEQUENCE_END].contains(&header.tag), damaged("a sequence in it is broken"));
-        Ok((header.tag == ITEM).then(|| header.len.get().map(|len| len as usize)))
+        Ok((header.tag == ITEM).then_some(header.len))
     }
 
     fn item(&mut self, len: Option<usize>) -> Result<Attributes> {

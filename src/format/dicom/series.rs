@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use dicom_dictionary_std::tags;
 use rayon::prelude::*;
 
 use super::file::ImageFile;
+use super::tags;
 use crate::format::input::Input;
 use crate::problem::refuse;
 use crate::text::quoted;

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use dicom_dictionary_std::tags;
 use rayon::prelude::*;
 
 use super::file::ImageFile;
 use super::frame::{Frame, frames_of, in_file};
 use super::geometry::{self, Plane};
+use super::tags;
 use super::values::{self, UNSCALED};
 use crate::format::stream::Data;
 use crate::image::{Axes, Info, Kind, Space, Unit};

@@ -3,16 +3,15 @@
 use std::array::from_fn;
 use std::sync::Arc;
 
-use nifti::XForm;
-
+use super::codes::{self, XForm};
 use super::header::Header;
 use crate::image::{Affine, Frame, Space, Unit};
 
 /// The bits of `xyzt_units` that hold the unit of length.
 const SPACE_UNITS: u32 = 0o7;
 /// Each with its code. A header without one is taken to be in millimetres.
-const UNITS: [(&str, nifti::Unit); 3] =
-    [("m", nifti::Unit::Meter), ("mm", nifti::Unit::Mm), ("um", nifti::Unit::Micron)];
+const UNITS: [(&str, codes::Unit); 3] =
+    [("m", codes::Unit::Metre), ("mm", codes::Unit::Millimetre), ("um", codes::Unit::Micrometre)];
 
 pub(super) fn space_of(header: &Arc<Header>) -> Space {
     let code = header.xyzt_units as u32 & SPACE_UNITS;
@@ -95,7 +94,7 @@ impl Header {
     }
 
     fn set_sform(&mut self, affine: Affine) {
-        (self.srow, self.sform_code) = (affine.0, f64::from(XForm::AlignedAnat as u8));
+        (self.srow, self.sform_code) = (affine.0, f64::from(XForm::Aligned as u8));
     }
 
     /// Sets the forms, the voxel size and its unit.
@@ -150,7 +149,7 @@ impl Header {
             header.pixdim[axis + 1] = size.map_or(1.0, |size| size * factor);
         }
         if space.frame() == Frame::Anatomical {
-            let (affine, code) = (space.affine().scaled(factor), f64::from(XForm::ScannerAnat as u8));
+            let (affine, code) = (space.affine().scaled(factor), f64::from(XForm::Scanner as u8));
             (header.srow, header.sform_code) = (affine.0, code);
             if affine.has_right_angles() {
                 header.pixdim[1..4].copy_from_slice(&[0, 1, 2].map(|axis| affine.step(axis)));

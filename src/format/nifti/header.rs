@@ -2,6 +2,7 @@
 //!
 //! The `nifti` crate has no NIfTI-2 and no way to write a header by itself.
 
+use super::codes;
 use super::extensions::Extension;
 use crate::image::Meaning;
 use crate::sample::DType::{self, F32, F64, I16, I32, I64, U8};
@@ -70,8 +71,8 @@ pub(super) struct Header {
 /// The bits of `xyzt_units` that hold the unit of time.
 const TIME_UNITS: u32 = 0o70;
 /// Each in seconds, with its code.
-const SECONDS: [(f64, nifti::Unit); 3] =
-    [(1.0, nifti::Unit::Sec), (1e-3, nifti::Unit::Msec), (1e-6, nifti::Unit::Usec)];
+const SECONDS: [(f64, codes::Unit); 3] =
+    [(1.0, codes::Unit::Second), (1e-3, codes::Unit::Millisecond), (1e-6, codes::Unit::Microsecond)];
 
 /// The length of each text, and its offset in each version.
 const TEXTS: [(usize, [usize; 2]); 3] = [(80, [148, 240]), (24, [228, 320]), (16, [328, 508])];
@@ -201,7 +202,7 @@ impl Header {
     }
 
     pub(super) fn is_label_intent(&self) -> bool {
-        [nifti::Intent::Label, nifti::Intent::Neuroname]
+        [codes::Intent::Label, codes::Intent::NeuroName]
             .iter()
             .any(|&intent| self.intent_code == f64::from(intent as u16))
     }
@@ -212,7 +213,7 @@ impl Header {
             (self.cal, self.intent_code, self.intent_p, self.texts[2]) = Default::default();
         }
         if values.labels && !self.is_label_intent() {
-            self.intent_code = f64::from(nifti::Intent::Label as u16);
+            self.intent_code = f64::from(codes::Intent::Label as u16);
         }
     }
 
@@ -225,6 +226,6 @@ impl Header {
 
     pub(super) fn set_time_step(&mut self, seconds: f64) {
         self.pixdim[4] = seconds;
-        self.xyzt_units = f64::from(self.xyzt_units as u32 & !TIME_UNITS | nifti::Unit::Sec as u32);
+        self.xyzt_units = f64::from(self.xyzt_units as u32 & !TIME_UNITS | codes::Unit::Second as u32);
     }
 }

@@ -1,5 +1,6 @@
 //! NIfTI-1, NIfTI-2 and Analyze 7.5: single files and pairs, plain or gzipped.
 
+mod codes;
 mod datatype;
 mod extensions;
 mod forms;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::codes;
 use super::datatype;
 use super::extensions::Extension;
 use super::header::{Header, Version};
@@ -38,7 +39,7 @@ fn header_for(info: &Info) -> Result<Header> {
         Some((header, moved)) => without_old_grid(header.clone(), moved, &Vec::from_iter(lengths.clone())),
         // Without the intent, ITK takes a fifth axis for one of space.
         None if info.axes.len_of('u') > 1 => {
-            Header { intent_code: f64::from(nifti::Intent::Vector as u16), ..Header::blank() }
+            Header { intent_code: f64::from(codes::Intent::Vector as u16), ..Header::blank() }
         }
         None => Header::blank(),
     };
