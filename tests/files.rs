@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use ndarray::{Array3, Axis};
 use upsamp::image::{Affine, Info, Kind, Role, Space};
-use upsamp::job::{Canceller, ErrorKind, Job, Operation, Spec, Status, Target, Verdict};
+use upsamp::job::{Canceller, Channels, ErrorKind, Job, Operation, Spec, Status, Target, Verdict};
 use upsamp::{DType, Mode, Resize};
 
 fn fixture(name: &str) -> PathBuf {
@@ -43,6 +43,26 @@ fn errors_have_a_kind_and_name_settings_and_not_flags() {
     let error = scaling(2.0).resize(&photo, &output).unwrap_err();
     assert_eq!((error.kind(), error.fix().unwrap().settings().last()), (ErrorKind::Exists, Some("force")));
     assert!(!error.to_string().contains("--"));
+}
+
+#[test]
+fn every_kind_of_picture_loads_with_the_channels_that_are_asked_for() {
+    let load = |name: &str, channels| {
+        let spec =
+            Spec { channels: Some(channels), canvas: Some(vec![8, 10]), ..Spec::to(Target::scale(&[0.5])) };
+        Job::new(spec).load::<u8>(fixture(&format!("pictures/{name}"))).unwrap().array
+    };
+    for name in ["grey.jpg", "palette_4_bit.png", "cmyk.jpg", "rgb16_interlaced.png", "fax.tif"] {
+        let [grey, rgb, rgba] =
+            [Channels::Grey, Channels::Rgb, Channels::Rgba].map(|channels| load(name, channels));
+        assert_eq!(
+            [grey.shape(), rgb.shape(), rgba.shape()],
+            [&[8, 10][..], &[8, 10, 3], &[8, 10, 4]],
+            "{name}"
+        );
+        assert_eq!(rgba.slice(ndarray::s![.., .., ..3]).into_dyn(), rgb, "{name}");
+        assert!(rgba.index_axis(Axis(2), 3).iter().all(|&alpha| alpha == 255), "{name}");
+    }
 }
 
 #[test]

@@ -60,14 +60,18 @@ pub(crate) fn expand_palette(data: Data, info: &Info) -> Data {
     let colours = info.colour.palette.as_deref().unwrap_or_default();
     // Decoders show an index past the palette's end as black.
     let palette: [[u8; 4]; 256] = std::array::from_fn(|index| *colours.get(index).unwrap_or(&[0, 0, 0, 255]));
-    let colour = move |[index]: [u8; 1]| palette[usize::from(index)];
-    match info.colour.palette_has_alpha() {
-        true => map_pixels(data, info.bytes(), colour),
-        false => map_pixels(data, info.bytes(), move |index| {
-            let [red, green, blue, _] = colour(index);
-            [red, green, blue]
-        }),
+    if info.colour.palette_has_alpha() {
+        return map_pixels(data, info.bytes(), move |[index]| palette[usize::from(index)]);
     }
+    data.mapped(info.bytes(), 1, 3, move |indices, rgb| {
+        // Four bytes are copied in one step, and the next pixel overwrites the fourth.
+        let Some((&last, others)) = indices.split_last() else { return Ok(()) };
+        for (at, &index) in others.iter().enumerate() {
+            rgb[3 * at..3 * at + 4].copy_from_slice(&palette[usize::from(index)]);
+        }
+        rgb[3 * others.len()..].copy_from_slice(&palette[usize::from(last)][..3]);
+        Ok(())
+    })
 }
 
 /// Spreads samples that run from 0 to `white` over 0 to 255.

@@ -33,25 +33,23 @@ impl Recolour {
         blends: bool,
         is_label_map: bool,
     ) -> Result<Vec<Self>> {
+        let has_palette = input.colour.palette.is_some();
+        // A grey mask's numbers are no shades, whatever profile an editor has left in it.
+        let is_grey_mask = is_label_map && input.channels() == 1 && !has_palette;
+        let to_srgb = if spec.srgb && !is_grey_mask { Self::to_srgb(input)? } else { None };
+        let converts = matches!(to_srgb, Some(Self::ToSrgb(Some(_))));
         let keeps_values = spec.range.is_none() && spec.clamp.is_none() && spec.channels.is_none();
-        let keeps_type = spec.dtype.is_none_or(|dtype| dtype == input.dtype);
-        let holds_indices = match holds.palettes {
-            Palettes::Expanded => false,
-            Palettes::Opaque => keeps_type && !input.colour.palette_has_alpha(),
-            Palettes::WithAlpha => keeps_type,
-            Palettes::IndicesAlone => is_label_map,
-        };
+        let keeps_indices = keeps_values && !blends && holds_indices(spec, input, holds, is_label_map);
         // Whole numbers have no room between 0 and 1 for a blend, and a picture packs them again.
         let is_packed_again = input.colour.packed_bits.is_some() && (holds.for_viewing || holds.packed_bits);
         let wants_numbers = spec.dtype.is_some_and(DType::is_float)
             || !blends && !is_packed_again && (is_label_map || !holds.for_viewing);
-        let has_palette = input.colour.palette.is_some();
         let is_coloured = |[red, green, blue]: [f64; 3]| red != green || green != blue;
         let steps = [
-            (Self::ExpandPalette, has_palette && (blends || !holds_indices || !keeps_values)),
+            (Self::ExpandPalette, has_palette && !keeps_indices),
             (
                 Self::Unspread,
-                input.values.spread_from.is_some() && wants_numbers && keeps_values && !spec.srgb,
+                input.values.spread_from.is_some() && wants_numbers && keeps_values && !converts,
             ),
             (Self::SpreadBooleans, input.dtype == DType::Bool && spec.channels.is_some()),
             (Self::ToGrey, spec.channels == Some(Channels::Grey) && (has_palette || input.channels() > 2)),
@@ -60,7 +58,6 @@ impl Recolour {
                 input.channels() == 2 && spec.background_for(input, holds).is_some_and(is_coloured),
             ),
         ];
-        let to_srgb = if spec.srgb { Self::to_srgb(input)? } else { None };
         Ok(to_srgb
             .into_iter()
             .chain(steps.into_iter().filter_map(|(step, is_needed)| is_needed.then_some(step)))
@@ -140,5 +137,16 @@ impl Recolour {
     pub(super) fn without_palette(info: Info, data: Data) -> (Info, Data) {
         let step = info.colour.palette.is_some().then_some(Self::ExpandPalette);
         Self::apply_all(step.as_slice(), info, data)
+    }
+}
+
+/// Whether an output that `holds` this can take the indices of `input`'s palette.
+fn holds_indices(spec: &Spec, input: &Info, holds: &Capabilities, is_label_map: bool) -> bool {
+    let keeps_type = spec.dtype.is_none_or(|dtype| dtype == input.dtype);
+    match holds.palettes {
+        Palettes::Expanded => false,
+        Palettes::Opaque => keeps_type && !input.colour.palette_has_alpha(),
+        Palettes::WithAlpha => keeps_type,
+        Palettes::IndicesAlone => is_label_map,
     }
 }

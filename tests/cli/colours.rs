@@ -67,6 +67,13 @@ fn a_converted_picture_is_not_converted_again_for_its_exif() {
 }
 
 #[test]
+fn srgb_leaves_the_numbers_of_a_grey_mask_alone() {
+    let folder = Folder::new();
+    folder.ok("resize @colour_spaces/grey_profile.png out.png --scale 1 --srgb --mode label");
+    folder.samples("out.png").assert_close(&folder.samples("@colour_spaces/grey_profile.png"), 0.0, "labels");
+}
+
+#[test]
 fn hdr_stays_in_png_and_is_refused_where_it_would_look_wrong() {
     let folder = Folder::new();
     for output in ["out.jpg", "out.webp", "out.tif", "out.png --srgb"] {
