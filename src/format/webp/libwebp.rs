@@ -175,6 +175,9 @@ fn out_of_memory(width: usize, height: usize) -> anyhow::Error {
     Error::OutOfMemory(4 * width * height).into()
 }
 
+/// From 0 to 6. libwebp's own 4 takes over twice as long, for a photo that is about 5% smaller and 0.3 dB truer.
+const EFFORT: c_int = 2;
+
 /// A whole lossy file of RGB or RGBA `pixels`.
 pub(super) fn encode_lossy(
     pixels: &[u8],
@@ -188,7 +191,7 @@ pub(super) fn encode_lossy(
         return Err(anyhow!("libwebp has another version than its bindings"));
     };
     let mut file = Vec::new();
-    config.quality = quality.into();
+    (config.quality, config.method) = (quality.into(), EFFORT);
     (picture.width, picture.height) = (width.try_into()?, height.try_into()?);
     picture.writer = Some(append);
     picture.custom_ptr = (&raw mut file).cast();
