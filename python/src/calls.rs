@@ -26,10 +26,10 @@ pub fn resize<'py>(
     keywords: &Bound<'py, PyDict>,
 ) -> PyResult<Described<'py>> {
     let (py, settings, input) = (array.py(), Call::Resize.settings(keywords)?, Native::of(array)?);
-    let (view, info) = (input.view(), description.map(|description| &description.0));
+    let (view, info) = (input.view(), description.map(|description| &description.info));
     let making = Making { py, settings: &settings, threads, input_cost: view.bytes() };
     let pending = making.plan(|job| job.plan_array(view, info))?;
-    let description = description.map(|_| Description(pending.info().clone()));
+    let description = description.map(|_| Description::of(&pending));
     Ok((making.finish(pending, out, Some(&input))?, description))
 }
 
@@ -43,14 +43,14 @@ pub fn grad<'py>(
     keywords: &Bound<'py, PyDict>,
 ) -> PyResult<Described<'py>> {
     let (settings, input) = (Call::Grad.settings(keywords)?, grad_output.map(Native::of).transpose()?);
-    let mut info = Box::new(forward.0.clone());
+    let mut info = Box::new(forward.info.clone());
     info.dtype = array.map_or(Ok(info.dtype), dtype_of)?;
     let (view, forward) = (input.as_ref().map(Native::view), Forward::Image(info));
     // Without an array, only the plan knows how large the forward output is.
     let input_cost = view.as_ref().map_or(usize::MAX, |view| view.bytes());
     let making = Making { py: keywords.py(), settings: &settings, threads, input_cost };
     let pending = making.plan(|job| job.plan_grad(&forward, view, &settings.gradient))?;
-    let description = Description(pending.info().clone());
+    let description = Description::of(&pending);
     Ok((making.finish(pending, out, input.as_ref())?, Some(description)))
 }
 
@@ -83,7 +83,7 @@ pub fn load<'py>(
         }
         Source::Path(path) => making.plan(|job| job.plan_file(path)),
     }?;
-    let description = Description(pending.info().clone());
+    let description = Description::of(&pending);
     Ok((making.finish(pending, out, None)?, Some(description)))
 }
 

@@ -6,12 +6,17 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use upsamp::DType;
 use upsamp::image::{Affine, Frame, Info, Kind, Layout, Space};
+use upsamp::job::{Pending, Placement};
 
 use crate::messages;
 
 /// A job's [`Info`]. One that was loaded also holds the file's header, palette and colour profile.
 #[pyclass(frozen, module = "upsamp._native")]
-pub struct Description(pub Info);
+pub struct Description {
+    pub info: Info,
+    /// Where its input lies in it, if it is the result of a resize.
+    placement: Option<Placement>,
+}
 
 #[pymethods]
 impl Description {
@@ -34,21 +39,21 @@ impl Description {
                 )));
             }
         };
-        info.map(Self).map_err(|error| messages::exception(&error))
+        info.map(|info| Self { info, placement: None }).map_err(|error| messages::exception(&error))
     }
 
     /// The same image at another position, given by the top three rows of its affine; or at none.
     fn placed(&self, affine: Option<[[f64; 4]; 3]>) -> Self {
-        let mut info = self.0.clone();
+        let mut info = self.info.clone();
         if affine.map(Affine) != self.anatomical_affine() {
             info.space = affine.map(Affine).map(Space::anatomical);
         }
-        Self(info)
+        Self { info, placement: self.placement.clone() }
     }
 
     #[getter]
     fn kind(&self) -> &'static str {
-        match self.0.kind() {
+        match self.info.kind() {
             Kind::Picture => "picture",
             Kind::Volume => "volume",
             Kind::Tensor => "tensor",
@@ -57,13 +62,13 @@ impl Description {
 
     #[getter]
     fn shape(&self) -> Vec<usize> {
-        self.0.shape()
+        self.info.shape()
     }
 
     #[getter]
     fn layout(&self) -> String {
         // A layout calls the pages of a TIFF a batch.
-        self.0
+        self.info
             .axes()
             .iter()
             .map(|axis| if axis.name == 'P' { 'n' } else { axis.name.to_ascii_lowercase() })
@@ -76,19 +81,29 @@ impl Description {
         Some(PyArray2::from_owned_array(py, numpy::ndarray::arr2(&[x, y, z, [0.0, 0.0, 0.0, 1.0]])))
     }
 
-    /// The size of a sample along each spatial axis, by that axis's place in the shape, and the unit.
+    /// The scale and the offset.
+    #[getter]
+    fn placement(&self) -> Option<(&[f64], &[f64])> {
+        self.placement.as_ref().map(|placement| (&*placement.scale, &*placement.offset))
+    }
+
+    /// The size of a sample along each spatial axis, in the order of the shape, and the unit.
     #[getter]
     fn spacing(&self) -> Option<(Vec<Option<f64>>, Option<&str>)> {
-        let space = self.0.space.as_ref().filter(|space| space.frame() != Frame::Print)?;
+        let space = self.info.space.as_ref().filter(|space| space.frame() != Frame::Print)?;
         let sizes =
-            self.0.axes().iter().filter_map(|axis| Some(space.voxel_size()[axis.column()?])).collect();
+            self.info.axes().iter().filter_map(|axis| Some(space.voxel_size()[axis.column()?])).collect();
         Some((sizes, space.unit().map(|unit| unit.name())))
     }
 }
 
 impl Description {
+    pub fn of(pending: &Pending) -> Self {
+        Self { info: pending.info().clone(), placement: pending.placement().cloned() }
+    }
+
     fn anatomical_affine(&self) -> Option<Affine> {
-        self.0.space.as_ref().filter(|space| space.frame() == Frame::Anatomical).map(Space::affine)
+        self.info.space.as_ref().filter(|space| space.frame() == Frame::Anatomical).map(Space::affine)
     }
 }
 
@@ -97,9 +112,9 @@ pub fn reference_of(like: &Bound<PyAny>) -> PyResult<Option<Info>> {
     if like.is_instance_of::<PyString>() {
         Ok(None)
     } else if let Ok(array) = like.cast::<PyUntypedArray>() {
-        Ok(Some(Description::new("tensor", array.shape().to_vec(), None)?.0))
+        Ok(Some(Description::new("tensor", array.shape().to_vec(), None)?.info))
     } else if let Some(describe) = like.getattr_opt("_described")? {
-        Ok(Some(describe.call0()?.get_item(1)?.cast::<Description>()?.get().0.clone()))
+        Ok(Some(describe.call0()?.get_item(1)?.cast::<Description>()?.get().info.clone()))
     } else {
         Ok(None)
     }

@@ -53,7 +53,7 @@ pub fn save(
     keywords: &Bound<PyDict>,
 ) -> PyResult<()> {
     let (py, settings, input) = (array.py(), Call::Save.settings(keywords)?, Native::of(array)?);
-    let (view, info) = (input.view(), description.map(|description| &description.0));
+    let (view, info) = (input.view(), description.map(|description| &description.info));
     let report = threads.run(py, &settings.job, UNKNOWN_COST, |job| job.save(&path, view, info))?;
     settings.warn(py, "", &report.remarks)
 }

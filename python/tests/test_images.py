@@ -78,7 +78,8 @@ def test_every_way_gives_the_commands_file(tmp_path: Path, name: str, ending: st
     assert outputs[0].read_bytes() == expected.read_bytes()
     for output in outputs[1:]:
         assert_same(upsamp.load(output).array, upsamp.load(expected).array)
-        assert ending == "tif" or output.read_bytes() == expected.read_bytes(), output.name
+        # What a file alone can pass on is how it was packed: a TIFF's compression, and a palette's depth.
+        assert ending == "tif" or "palette" in name or output.read_bytes() == expected.read_bytes(), output.name
 
 
 def test_a_jpeg_is_decoded_reduced_as_by_the_command(tmp_path: Path) -> None:

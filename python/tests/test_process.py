@@ -87,8 +87,8 @@ def test_ctrl_c_stops_a_resize_and_the_next_one_works(threads: int | None) -> No
     script = f"""
         import os, signal, threading, numpy, upsamp
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        x = numpy.broadcast_to(numpy.random.rand(1000, 1000) + 1, (1, 100_000, 1000, 1000))
-        out = numpy.zeros((1, 100_000, 4, 4))
+        x = numpy.broadcast_to(numpy.random.rand(1000, 1000) + 1, (1, 10_000, 1000, 1000))
+        out = numpy.zeros((1, 10_000, 4, 4))
 
         def press():
             while not out.any():

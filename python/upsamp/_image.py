@@ -52,6 +52,21 @@ class Image:
         sizes_and_unit = self._described()[1].spacing
         return sizes_and_unit and sizes_and_unit[1]
 
+    @property
+    def scale(self) -> tuple[float, ...] | None:
+        """With `offset`, moves boxes and points from the input of the call that made it: x becomes x * scale + offset.
+
+        Both have the axes of `spacing`, and are None if those were flipped, swapped or rotated.
+        """
+        placement = self._source and self._source.placement
+        return placement and tuple(placement[0])
+
+    @property
+    def offset(self) -> tuple[float, ...] | None:
+        """See `scale`."""
+        placement = self._source and self._source.placement
+        return placement and tuple(placement[1])
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.array, dtype) if copy is None else np.array(self.array, dtype, copy=copy)
 

@@ -34,7 +34,7 @@ pub fn main(line: impl IntoIterator<Item = OsString>) -> u8 {
     }
     let reporter = Arc::new(Reporter::new(&command));
     if let Err(error) = catching_panics(|| run(&command, &reporter)) {
-        reporter.error(&error.downcast_ref().cloned().unwrap_or_else(|| Error::new(&error)));
+        reporter.error(&Error::new(&error));
     }
     reporter.exit_code()
 }

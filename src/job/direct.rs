@@ -68,12 +68,7 @@ impl Direct {
     }
 
     /// Both arrays are in the stream's order, and are not empty.
-    pub(super) fn run(
-        self: &Arc<Self>,
-        job: &Job,
-        input: &View,
-        mut output: ViewMut,
-    ) -> Result<Option<Remark>> {
+    pub(super) fn run(self: &Arc<Self>, job: &Job, input: &View, output: ViewMut) -> Result<Option<Remark>> {
         let is_brief = input.bytes() + output.0.bytes() < BRIEF_BYTES;
         let has_spread = self.may_spread.then(Arc::default);
         let resampler = |samples: Samples| -> Result<Arc<Resampler>> {
@@ -81,6 +76,18 @@ impl Direct {
             let needs_watching = !is_brief || self.may_spread || self.padded.is_some();
             Ok(if needs_watching { Arc::new(self.watched(plain, job, has_spread.clone())) } else { plain })
         };
+        let result = self.resize(input, output, resampler);
+        // That comes first, since it is why the bands stopped.
+        job.canceller.check().and(result)?;
+        Ok(has_spread.filter(|found| found.load(Relaxed)).map(|_| Remark::NanSpread))
+    }
+
+    fn resize(
+        &self,
+        input: &View,
+        mut output: ViewMut,
+        resampler: impl Fn(Samples) -> Result<Arc<Resampler>>,
+    ) -> Result<()> {
         if let (Some(from), Some(to)) = (input.as_bytes(), output.as_bytes()) {
             run_bands(&*resampler(self.samples)?, from, to)?;
         } else if let Some(spatial) = self.spatial.clone() {
@@ -94,11 +101,10 @@ impl Direct {
             run_bands(&*resampler(self.samples)?, input.as_bytes().expect("`reads` was asked"), &mut whole)?;
             output.write_at(0, &whole);
         }
-        job.canceller.check()?;
-        Ok(has_spread.filter(|found| found.load(Relaxed)).map(|_| Remark::NanSpread))
+        Ok(())
     }
 
-    /// Does what a pipeline does around each band. Once the job is cancelled, it skips the bands.
+    /// Does what a pipeline does around each band.
     fn watched(
         self: &Arc<Self>,
         plain: Arc<Resampler>,
@@ -108,7 +114,7 @@ impl Direct {
         let (direct, canceller) = (self.clone(), job.canceller());
         plain.wrapped(move |plain, input, rows, output, scratch| {
             if canceller.is_cancelled() {
-                return Ok(());
+                return Err(crate::Error::Conflict("the job was cancelled"));
             }
             plain.run(input, rows.clone(), output, scratch)?;
             if let Some(found) = has_spread.as_ref().filter(|_| direct.spreads(plain, input, &rows, output)) {

@@ -35,6 +35,9 @@ impl Error {
     }
 
     pub(crate) fn new(error: &anyhow::Error) -> Self {
+        if let Some(typed) = error.downcast_ref::<Self>() {
+            return typed.clone();
+        }
         let (kind, fix) = if let Some(problem) = error.downcast_ref::<Problem>() {
             (problem.kind, Some(problem.fix.as_str()))
         } else if let Some(error) = error.downcast_ref::<crate::Error>() {
