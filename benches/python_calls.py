@@ -87,7 +87,9 @@ def cells() -> Iterator[Row]:
     for source, size in SIZES:
         antialiased = ["linear", "cubic", "lanczos"] if size < source else ["cubic"]
         for pixels in PIXELS:
-            modes = [(mode, False) for mode in OPENCV_MODES] + [(mode, True) for mode in antialiased if pixels != "u16x1"]
+            modes = [(mode, False) for mode in OPENCV_MODES] + [
+                (mode, True) for mode in antialiased if pixels != "u16x1"
+            ]
             for mode, antialias in modes:
                 name = f"{source[0]}x{source[1]} to {size[0]}x{size[1]} {pixels} {mode}{'-aa' if antialias else ''}"
                 yield Row(name, partial(cell, pixels, source, size, mode, antialias))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ndarray::{Array3, Axis};
+use ndarray::{Array3, ArrayD, Axis, ShapeBuilder, Slice};
 use upsamp::image::{Affine, Info, Kind, Role, Space};
 use upsamp::job::{Canceller, Channels, ErrorKind, Job, Operation, Spec, Status, Target, Verdict};
 use upsamp::{DType, Mode, Resize};
@@ -100,6 +100,41 @@ fn a_saved_volume_has_i_fastest_and_lies_where_its_affine_says() {
     assert_eq!((header.srow_x, &header.pixdim[1..4]), ([0.0, -2.0, 0.0, 9.0], &[1.0, 2.0, 3.0][..]));
     assert_eq!(std::fs::read(&path).unwrap()[352..], Vec::from_iter(0..24));
     assert!(scaling(1.0).save(folder.path().join("other.nii"), voxels.t(), Some(&info)).is_err());
+}
+
+#[test]
+fn an_array_of_any_strides_is_resized_as_its_file_is() {
+    for name in ["pictures/rgba.png", "volumes/t1.nii.gz", "volumes/labels.nii.gz", "stacks/hyperstack.tif"] {
+        let whole = Job::new(Spec::default()).load::<f32>(fixture(name)).unwrap();
+        let expected = scaling(1.5).load::<f32>(fixture(name)).unwrap().array;
+        let mut flipped =
+            whole.array.slice_each_axis(|_| Slice::new(0, None, -1)).t().as_standard_layout().to_owned();
+        flipped.slice_each_axis_inplace(|_| Slice::new(0, None, -1));
+        for array in [whole.array.view(), flipped.t()] {
+            let job = scaling(1.5);
+            assert_eq!(
+                job.resize_array::<f32>(array.view(), Some(&whole.info)).unwrap().array,
+                expected,
+                "{name}"
+            );
+
+            let pending = job.plan_array(array, Some(&whole.info)).unwrap();
+            let mut output = ArrayD::<f32>::zeros(pending.shape().f());
+            job.finish(pending, output.view_mut()).unwrap();
+            assert_eq!(output, expected, "{name}");
+        }
+    }
+}
+
+#[test]
+fn three_axes_are_a_picture_where_only_one_end_is_short() {
+    let doubled = |shape: [usize; 3]| {
+        let resized = scaling(2.0).resize_array::<f32>(Array3::from_elem(shape, 0.5f32).view(), None);
+        resized.map(|image| image.info.labelled_shape()).map_err(|error| error.kind())
+    };
+    assert_eq!(doubled([5, 6, 4]).unwrap(), "10x12x4 (HxWxC)");
+    assert_eq!(doubled([4, 6, 5]).unwrap(), "4x12x10 (CxHxW)");
+    assert_eq!([[5, 6, 5], [4, 6, 4]].map(doubled), [const { Err(ErrorKind::Unsupported) }; 2]);
 }
 
 #[test]

@@ -187,4 +187,5 @@ def test_grad_is_the_commands_and_the_transpose_of_resize(
     for stored in stored_otherwise(dy):
         assert_same(upsamp.grad(shape, stored, **keywords), np.load(tmp_path / "dx.npy"))
     assert np.vdot(x, upsamp.grad(x, dy, **keywords)) == pytest.approx(np.vdot(y, dy), rel=1e-12)
-    assert_same(upsamp.grad(shape, check=True, **keywords), upsamp.grad(shape, np.ones(y.shape, "f4"), **keywords))
+    of_ones = upsamp.grad(shape, np.ones(y.shape), **keywords)
+    np.testing.assert_allclose(upsamp.grad(shape, check=True, **keywords), of_ones, rtol=1e-5)

@@ -116,7 +116,10 @@ def test_scores_in_any_order_land_on_a_reference(tmp_path: Path, layout: str, ar
     kept = layout.replace("c", "") if argmax else layout
     expected_array = expected.transpose(["ijkc".index(axis) for axis in kept])
     out = np.empty_like(expected_array, order="C")
-    for result in (upsamp.resize(image, like=T1, argmax=argmax), upsamp.resize(image, like=upsamp.load(T1), argmax=argmax, out=out)):
+    for result in (
+        upsamp.resize(image, like=T1, argmax=argmax),
+        upsamp.resize(image, like=upsamp.load(T1), argmax=argmax, out=out),
+    ):
         assert result.layout == kept
         assert_same(result.array, expected_array)
     assert_same(out, expected_array)
@@ -153,7 +156,11 @@ def test_a_bare_array_is_saved_as_its_npy_file_would_be(tmp_path: Path) -> None:
     upsamp.save(tmp_path / "hwc.png", x)
     upsamp.save(tmp_path / "chw.png", x.transpose(2, 0, 1))
     upsamp.save(tmp_path / "x.npy", np.asfortranarray(x))
-    for found in (PIL.Image.open(tmp_path / "hwc.png"), PIL.Image.open(tmp_path / "chw.png"), np.load(tmp_path / "x.npy")):
+    for found in (
+        PIL.Image.open(tmp_path / "hwc.png"),
+        PIL.Image.open(tmp_path / "chw.png"),
+        np.load(tmp_path / "x.npy"),
+    ):
         assert_same(np.asarray(found), x)
 
 

@@ -131,7 +131,7 @@ fn booleans_are_labels_and_an_empty_batch_is_fine() {
 fn doubtful_tensors_are_refused_with_their_numbers() {
     let folder = Folder::new();
     for (descr, shape, flags, words) in [
-        ("'|u1'", &[3, 4, 5][..], "", &["3x4x5", "--layout"][..]),
+        ("'|u1'", &[5, 6, 7][..], "", &["5x6x7", "--layout"][..]),
         ("'|u1'", &[1, 16, 16, 3], "", &["1x16x16x3", "nhwc"]),
         ("'|u1'", &[4, 5], "--layout chw", &["3 axes", "4x5"]),
         ("'|u1'", &[1, 1, 4, 5], "--mode trilinear", &["3 axes", "bilinear"]),
