@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_same, blocks, by_command, command, noise, unwarned
 
 import upsamp
+from support import DTYPES, assert_same, blocks, by_command, command, noise, unwarned
 
 
 def with_nan(x: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import ndimage
-from support import FIXTURES, PROJECT, blocks, noise
 
 import upsamp
+from support import FIXTURES, PROJECT, blocks, noise
 
 
 def examples(page: Path) -> list[str]:

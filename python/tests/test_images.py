@@ -13,9 +13,9 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import pytest
-from support import FIXTURES, assert_same, command, noise, unwarned
 
 import upsamp
+from support import FIXTURES, assert_same, command, noise, unwarned
 
 PHOTO = FIXTURES / "photo.png"
 T1 = FIXTURES / "volumes/t1.nii.gz"

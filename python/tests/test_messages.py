@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pytest
-from support import FIXTURES, PROJECT, blocks, command, noise
 
 import upsamp
+from support import FIXTURES, PROJECT, blocks, command, noise
 from upsamp import _keywords, _native
 
 PHOTO = FIXTURES / "photo.png"

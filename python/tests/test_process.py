@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import FIXTURES, assert_same, noise
 
 import upsamp
+from support import FIXTURES, assert_same, noise
 
 on_unix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 

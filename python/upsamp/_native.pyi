@@ -1,15 +1,15 @@
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._image import Kind
 
-_Array = NDArray[Any]
-_Keywords = Mapping[str, object]
-_Path = str | os.PathLike[str]
+_Array: TypeAlias = NDArray[Any]
+_Keywords: TypeAlias = Mapping[str, object]
+_Path: TypeAlias = str | os.PathLike[str]
 
 VERSION: str
 
