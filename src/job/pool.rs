@@ -9,7 +9,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::error::Error;
 use super::guard::Inputs;
-use super::opening::{Opener, check_limit};
+use super::opening::Opener;
 use super::recolour::Recolour;
 use super::report::{Operation, Report};
 use super::runner::Job;
@@ -56,14 +56,11 @@ impl Job {
             let (kernel, stride) = (kernel?, stride?);
             let pooling = Pooling::new(tensor, &kernel, &stride)?;
             let values = Destination::new(output, format, &pooling.output, spec.limit)?;
-            let indices = pooling.output.with_dtype(DType::I64);
-            check_limit("output", &indices, spec.limit)?;
+            let indices =
+                Destination::new(mask, Format::npy(), &pooling.output.with_dtype(DType::I64), spec.limit)?;
             if !spec.dry_run {
-                let mask = Arc::new(MaskFile::create(mask, &indices, self)?);
-                let maxima = pooling.maxima(data.into_read_at(pooling.input.bytes())?, mask.clone());
-                let mut outputs = values.write_data(self, spec.encoding(false), maxima)?;
-                outputs.extend(mask.lock().take());
-                self.commit(outputs)?;
+                let read_at = data.into_read_at(pooling.input.bytes())?;
+                self.commit(pooling.write(self, read_at, &values, &indices)?)?;
             }
             Ok(Report::new(pooling.input, pooling.output, Operation::Pool { kernel, stride }, spec.dry_run))
         })
@@ -132,26 +129,57 @@ impl Pooling {
         (PART_BYTES / (rows_read * self.input.row_bytes())).max(1).next_multiple_of(granule)
     }
 
-    /// Whichever thread makes a part of the maxima also writes their indices to the `mask`.
-    fn maxima(&self, read_at: ReadAt, mask: Arc<MaskFile>) -> Data {
+    /// Writes both results. Whichever thread makes a part of the maxima also writes their indices.
+    fn write(
+        &self,
+        job: &Job,
+        read_at: ReadAt,
+        values: &Destination,
+        indices: &Destination,
+    ) -> Result<Vec<Output>> {
+        let write =
+            |destination: &Destination, data| destination.write_data(job, job.spec.encoding(false), data);
+        // The axes of an unusual layout have to move on their way to the file, and that takes a pass for each.
+        let moves = self.output.axes.reorder_from_shown().moves_data();
+        let mask =
+            (!moves).then(|| MaskFile::create(indices.path, &indices.info, job)).transpose()?.map(Arc::new);
+        let mut outputs = write(values, self.in_parts(read_at.clone(), Wanted::Maxima, mask.clone()))?;
+        match mask {
+            Some(mask) => outputs.extend(mask.lock().take()),
+            None => outputs.extend(write(indices, self.in_parts(read_at, Wanted::Indices, None))?),
+        }
+        Ok(outputs)
+    }
+
+    /// One of the results. The indices also go to any `mask`.
+    fn in_parts(&self, read_at: ReadAt, wanted: Wanted, mask: Option<Arc<MaskFile>>) -> Data {
         let (pool, dtype, spares) = (self.pool, self.input.dtype, Spares::default());
-        let (from_bytes, to_bytes) = (self.input.row_bytes(), self.output.row_bytes());
-        let index_bytes = to_bytes / dtype.size() * size_of::<i64>();
-        let total = self.output.bytes() / to_bytes;
+        let (from_bytes, value_bytes) = (self.input.row_bytes(), self.output.row_bytes());
+        let index_bytes = value_bytes / dtype.size() * size_of::<i64>();
+        let to_bytes = if wanted == Wanted::Maxima { value_bytes } else { index_bytes };
+        let total = self.output.bytes() / value_bytes;
         let part_rows = self.part_rows().min(total).max(1);
-        Data::in_slices(total.div_ceil(part_rows), part_rows * to_bytes, move |part, values| {
+        Data::in_slices(total.div_ceil(part_rows), part_rows * to_bytes, move |part, to| {
             let rows = part * part_rows..total.min((part + 1) * part_rows);
-            let (reach, indices_len) = (pool.reach(rows.clone()), rows.len() * index_bytes);
-            spares.lend(indices_len + reach.len() * from_bytes, |room| {
-                let (indices, input) = room.split_at_mut(indices_len);
+            let reach = pool.reach(rows.clone());
+            spares.lend(rows.len() * (index_bytes + value_bytes) + reach.len() * from_bytes, |room| {
+                let (indices, samples) = room.split_at_mut(rows.len() * index_bytes);
+                let (values, input) = samples.split_at_mut(rows.len() * value_bytes);
                 read_at(reach.start * from_bytes, input)?;
                 with_type!(dtype, T => {
                     pool.run::<T>(cast_slice(input), rows.clone(), cast_slice_mut(values), cast_slice_mut(indices))
                 })?;
-                mask.write_at(rows.start * index_bytes, indices)
+                to[..rows.len() * to_bytes].copy_from_slice(if wanted == Wanted::Maxima { values } else { indices });
+                mask.iter().try_for_each(|mask| mask.write_at(rows.start * index_bytes, indices))
             })
         })
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    Maxima,
+    Indices,
 }
 
 /// The file of indices, whose parts come in any order.

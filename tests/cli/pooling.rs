@@ -55,24 +55,24 @@ fn parts_join_into_the_whole_tensors_maxima_and_back() {
 }
 
 #[test]
-fn channels_last_are_pooled_as_channels_first_are() {
+fn any_layout_is_pooled_as_channels_first_are() {
     let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(2));
     let x = Array4::from_shape_simple_fn((2, 3, 151, 200), || f32::from(random.u8(..9)));
-    let last = |x: Array4<f32>| Vec::from_iter(x.permuted_axes([0, 2, 3, 1]));
+    let window = "--kernel 3 --stride 2 --force";
     folder.write_f32("first.npy", x.shape(), x.as_slice().unwrap());
-    folder.write_f32("last.npy", &[2, 151, 200, 3], &last(x));
-    folder.ok("pool first.npy first_y.npy --mask first_m.npy --kernel 3 --stride 2");
-    folder.ok("pool last.npy last_y.npy --mask last_m.npy --kernel 3 --stride 2 --layout nhwc");
-    for name in ["y", "m"] {
-        let read = |side: &str| {
-            Vec::from_iter(
-                folder.tensor(&format!("{side}_{name}.npy")).values.iter().map(|&value| value as f32),
-            )
-        };
-        assert!(
-            last(Array4::from_shape_vec((2, 3, 75, 100), read("first")).unwrap()) == read("last"),
-            "{name}"
-        );
+    folder.ok(&format!("pool first.npy first_y.npy --mask first_m.npy {window}"));
+    for (layout, order) in [("nhwc", [0, 2, 3, 1]), ("nhcw", [0, 2, 1, 3]), ("hwnc", [2, 3, 0, 1])] {
+        let moved = x.view().permuted_axes(order);
+        folder.write_f32("x.npy", moved.shape(), &Vec::from_iter(moved.iter().copied()));
+        folder.ok(&format!("pool x.npy y.npy --mask m.npy {window} --layout {layout}"));
+        for name in ["y.npy", "m.npy"] {
+            let first =
+                Array4::from_shape_vec((2, 3, 75, 100), folder.tensor(&format!("first_{name}")).values);
+            assert!(
+                first.unwrap().permuted_axes(order).iter().eq(&folder.tensor(name).values),
+                "{layout} {name}"
+            );
+        }
     }
 }
 
