@@ -225,6 +225,12 @@ pub(super) fn prefetch_line<T>(samples: &[T], ahead: usize) {
     }
 }
 
+/// Whether CPUs of this level are still made. Those before AVX2 do without the extra copies of a loop,
+/// which would only lengthen the build.
+pub(super) const fn is_current<S: Simd>() -> bool {
+    !cfg!(target_arch = "x86_64") || S::u8s::LEN > 16
+}
+
 /// The number of bytes in a vector.
 pub(super) fn vector_bytes(level: Level) -> usize {
     fn of<S: Simd>(_: S) -> usize {

@@ -10,7 +10,7 @@
 use fearless_simd::{Level, dispatch, prelude::*, u8x16};
 
 use super::cuts::{Lane, Load};
-use super::lanes::{Real, Vector, prefetch_line, recast};
+use super::lanes::{Real, Vector, is_current, prefetch_line, recast};
 use super::patterns::{Group, Patterns};
 
 /// Rows that share each load of weights.
@@ -139,6 +139,9 @@ impl Patterns {
             ($per_load:expr, $fixed:expr) => {
                 self.run_rows(stepper, Steps { per_load: $per_load, fixed: $fixed }, from, to, stride)
             };
+        }
+        if const { !is_current::<S>() } {
+            return run!(1, None);
         }
         match (self.steps_per_load, self.fixed_steps) {
             (_, Some(1)) if stepper.lane == Lane::Pair => run!(1, Some(1)),
