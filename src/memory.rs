@@ -86,11 +86,13 @@ pub(crate) fn probe(bytes: usize) -> Result<()> {
     with_capacity::<u8>(bytes).map(|trial| drop(std::hint::black_box(trial)))
 }
 
+#[cfg(target_os = "linux")]
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
+
 /// Faulting in a large result 4 KiB at a time takes longer than computing it.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 pub(crate) fn advise_huge_pages<T>(memory: *mut [T]) {
-    const HUGE_PAGE: usize = 2 << 20;
     let bytes = memory.len() * size_of::<T>();
     if bytes >= 2 * HUGE_PAGE {
         let skip = memory.addr().wrapping_neg() % HUGE_PAGE;

@@ -137,12 +137,13 @@ def png_jobs(photo: Photo, screenshot: str | None) -> Iterator[Job]:
 
 def jpeg_jobs(photo: Photo) -> Iterator[Job]:
     shape, (height, width) = photo.shape, photo.shape
+    marked = by_pillow("marked.jpg", photo.large, quality=QUALITY, restart_marker_rows=1)
     plain = by_opencv("plain.jpg", photo.large)
     progressive = by_pillow("progressive.jpg", photo.large, quality=QUALITY, progressive=True)
     yield resizing("2 MP JPEG x2", by_opencv("photo.jpg", photo.small), SMALL, "jpg", 2)
     yield resizing("2 MP rotated JPEG x2", turned("turned.jpg", photo.small), SMALL[::-1], "jpg", 2)
-    yield resizing("8 MP JPEG to 800 wide", photo.file, shape, "jpg", 800 / width)
     yield resizing("8 MP JPEG /16", photo.file, shape, "jpg", 1 / 16)
+    yield resizing("8 MP JPEG with restart markers to 800 wide", marked, shape, "jpg", 800 / width)
     yield resizing("8 MP JPEG without restart markers to 800 wide", plain, shape, "jpg", 800 / width)
     yield resizing("8 MP progressive JPEG to 800 wide", progressive, shape, "jpg", 800 / width)
     large_turned = turned("large_turned.jpg", photo.large)

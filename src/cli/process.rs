@@ -17,7 +17,7 @@ impl Drop for Signals {
 }
 
 pub(super) fn prepare(threads: Option<u16>, canceller: Canceller) -> Result<Signals> {
-    keep_freed_memory();
+    avoid_page_faults();
     cancel_on_signals(canceller.clone())?;
     // Started here, since rayon's own start would fail with a panic.
     let pool =
@@ -53,13 +53,26 @@ fn cancel_on_signals(_: Canceller) -> Result<()> {
     Ok(())
 }
 
-/// glibc hands each file's buffers back to the kernel, and the next file then pays to fault them in.
+/// glibc hands each file's buffers back to the kernel, and the next file then pays to fault them in. And
+/// the first file would spend a tenth of its time on faulting in its heap, were that not on huge pages.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[allow(unsafe_code)]
-fn keep_freed_memory() {
-    // SAFETY: these only set two of the allocator's thresholds.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 16 << 20);
+fn avoid_page_faults() {
+    use crate::memory::{HUGE_PAGE, with_capacity};
+    /// Larger buffers are mapped by themselves, and given back at once.
+    const LARGEST_ON_HEAP: usize = 4 << 20;
+    const KEPT: usize = 16 << 20;
+    // SAFETY: this only sets one of the allocator's thresholds.
+    let set = |threshold, bytes: usize| unsafe { libc::mallopt(threshold, bytes as i32) };
+    set(libc::M_TRIM_THRESHOLD, KEPT);
+    set(libc::M_MMAP_THRESHOLD, KEPT);
+    // This grows the heap, and asks for huge pages there. What lies before the first stays taken, and untouched.
+    if let Ok(mut room) = with_capacity::<u8>(KEPT - 2 * HUGE_PAGE) {
+        room.shrink_to(room.as_ptr().addr().wrapping_neg() % HUGE_PAGE);
+        std::mem::forget(std::hint::black_box(room));
     }
+    set(libc::M_MMAP_THRESHOLD, LARGEST_ON_HEAP);
 }
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn avoid_page_faults() {}

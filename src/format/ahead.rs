@@ -8,25 +8,25 @@ use crate::memory::Buffer;
 use crate::problem::{catching_panics, no_thread};
 
 /// The thread is not one of rayon's, since those wait for these very parts. It ends when this is dropped.
-pub(super) struct DecodingThread {
-    decoded: Receiver<Result<Buffer>>,
-    spare: Sender<Buffer>,
+pub(super) struct DecodingThread<T = Buffer> {
+    decoded: Receiver<Result<T>>,
+    spare: Sender<T>,
 }
 
-impl DecodingThread {
+impl<T: Default + Send + 'static> DecodingThread<T> {
     /// It stops at the first of its `parts` that fails. Beside the one at hand, `queued` parts may wait.
     pub(super) fn start<Part>(
         parts: impl Iterator<Item = Part> + Send + 'static,
         queued: usize,
-        mut decode: impl FnMut(Part, &mut Buffer) -> Result<()> + Send + 'static,
+        mut decode: impl FnMut(Part, &mut T) -> Result<()> + Send + 'static,
     ) -> Result<Self> {
         let ((to_caller, decoded), (spare, spares)) = (sync_channel(queued), channel());
         let work = move || {
             for part in parts {
-                let mut pixels: Buffer = spares.try_recv().unwrap_or_default();
-                let result = catching_panics(|| decode(part, &mut pixels));
+                let mut decoded: T = spares.try_recv().unwrap_or_default();
+                let result = catching_panics(|| decode(part, &mut decoded));
                 let has_failed = result.is_err();
-                if to_caller.send(result.map(|()| pixels)).is_err() || has_failed {
+                if to_caller.send(result.map(|()| decoded)).is_err() || has_failed {
                     return;
                 }
             }
@@ -36,7 +36,7 @@ impl DecodingThread {
     }
 
     /// Exchanges a used buffer for the next part, if there is one.
-    pub(super) fn swap(&self, piece: &mut Buffer) -> Result<bool> {
+    pub(super) fn swap(&self, piece: &mut T) -> Result<bool> {
         drop(self.spare.send(std::mem::take(piece)));
         let Ok(part) = self.decoded.recv() else { return Ok(false) };
         *piece = part?;

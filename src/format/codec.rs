@@ -100,6 +100,8 @@ pub(crate) struct Source {
     pub reduces: bool,
     /// The EXIF orientation that has been applied.
     pub turned: Option<u8>,
+    /// Opens the file again without that.
+    pub as_stored: Option<Box<dyn Fn() -> Result<Source> + Send>>,
 }
 
 impl Source {
@@ -120,6 +122,7 @@ impl Source {
             lossy,
             reduces: false,
             turned: None,
+            as_stored: None,
         }
     }
 

@@ -99,6 +99,11 @@ pub(crate) struct Metadata {
     pub jpeg_segments: Vec<(u8, Vec<u8>)>,
 }
 
+/// For an EXIF orientation: whether the upright picture's rows are the stored columns.
+pub(crate) fn swaps_sides(orientation: u8) -> bool {
+    orientation >= 5
+}
+
 /// For an EXIF orientation: whether the upright picture's height, and its width, run against the
 /// stored order.
 pub(crate) fn flipped_sides(orientation: u8) -> [bool; 2] {

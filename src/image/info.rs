@@ -4,7 +4,7 @@ use std::any::Any;
 
 use super::affine::Affine;
 use super::axes::{Axes, Axis};
-use super::colour::{Colour, Metadata, flipped_sides};
+use super::colour::{Colour, Metadata, flipped_sides, swaps_sides};
 use super::native::Native;
 use super::reorder::Reorder;
 use super::space::Space;
@@ -222,18 +222,14 @@ impl Info {
     /// Applies a picture's EXIF orientation, if it has one. Returns it, and how the samples move.
     pub(crate) fn turn_upright(&mut self) -> Option<(u8, Reorder)> {
         let orientation = self.orientation.take()?;
-        let ([depth, height, width], turned) = (self.lengths(), orientation >= 5);
+        let ([depth, height, width], turned) = (self.lengths(), swaps_sides(orientation));
         let (upright, flips) =
             (if turned { [width, height] } else { [height, width] }, flipped_sides(orientation));
         let step = |side: usize| if flips[side] { -1.0 } else { 1.0 };
         let start = |side: usize| if flips[side] { upright[side] as f64 - 1.0 } else { 0.0 };
         let columns = if turned { [1, 0, 2] } else { [0, 1, 2] };
         let map = Affine::along(columns, [step(1), step(0), 1.0], [start(1), start(0), 0.0]);
-        let reorder = Reorder {
-            shape: vec![self.planes() * depth, height, width, self.channels()],
-            order: if turned { vec![0, 2, 1, 3] } else { vec![0, 1, 2, 3] },
-            flipped: (1..=2).filter(|axis| flips[axis - 1]).collect(),
-        };
+        let reorder = Reorder::upright(orientation, [self.planes() * depth, height, width, self.channels()]);
         let spatial = self.spatial();
         self.regrid(spatial[..spatial.len() - 2].iter().copied().chain(upright), map);
         Some((orientation, reorder))

@@ -25,7 +25,7 @@ pub use space::{Frame, Space};
 pub use unit::Unit;
 
 pub(crate) use axes::Axes;
-pub(crate) use colour::{Metadata, flipped_sides, luma};
+pub(crate) use colour::{Metadata, flipped_sides, luma, swaps_sides};
 pub(crate) use colour_chunks::ColourChunks;
 pub(crate) use native::Native;
 pub(crate) use profile::{ColourSpace, ToSrgb};

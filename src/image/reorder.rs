@@ -1,5 +1,7 @@
 //! Permutations and flips of axes. `Data::reordered` carries them out.
 
+use super::{flipped_sides, swaps_sides};
+
 /// Axis `n` of the result is axis `order[n]` of samples in `shape`, reversed if `n` is in `flipped`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Reorder {
@@ -11,6 +13,15 @@ pub(crate) struct Reorder {
 impl Reorder {
     pub(crate) fn permutation(shape: Vec<usize>, order: Vec<usize>) -> Self {
         Self { shape, order, flipped: Vec::new() }
+    }
+
+    /// Applies an EXIF `orientation` to samples in the `shape` of pages, rows, columns and channels.
+    pub(crate) fn upright(orientation: u8, shape: [usize; 4]) -> Self {
+        Self {
+            shape: shape.into(),
+            order: if swaps_sides(orientation) { vec![0, 2, 1, 3] } else { vec![0, 1, 2, 3] },
+            flipped: (1..=2).filter(|axis| flipped_sides(orientation)[axis - 1]).collect(),
+        }
     }
 
     pub(crate) fn inverse(&self) -> Self {

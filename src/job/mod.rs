@@ -61,6 +61,7 @@ mod sidecars;
 mod spacing;
 mod spec;
 mod steps;
+mod stored;
 mod target;
 mod unpool;
 mod view;

@@ -52,7 +52,12 @@ impl<'a> Opener<'a> {
     /// As `open`, but a tensor's axes are left without names.
     pub(super) fn open_unnamed(&self, input: &Input, reduction: usize) -> Result<Source> {
         let decoding = Decoding { reduction, alone: self.alone, layout: self.spec.layout.as_ref() };
-        Ok(self.upright(format::open(input, decoding)?))
+        let mut source = self.upright(format::open(input, decoding)?);
+        if source.turned.is_some() && decoding.layout.is_none() {
+            let (input, decoding) = (input.clone(), Decoding { reduction, alone: self.alone, layout: None });
+            source.as_stored = Some(Box::new(move || format::open(&input, decoding)));
+        }
+        Ok(source)
     }
 
     /// Opens a file that goes with the input. A tensor's axes are left without names.

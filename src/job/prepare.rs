@@ -17,6 +17,7 @@ use super::report::{Placement, Remark};
 use super::runner::Job;
 use super::spec::Spec;
 use super::steps::Steps;
+use super::stored::{LateTurn, leave_margins};
 use super::warp;
 use super::writing::as_kind;
 use crate::format::{Capabilities, Data, Palettes, Source};
@@ -55,6 +56,7 @@ pub(super) struct Prepared {
     /// None if the steps also rest on the range of the samples.
     pub basis: Option<Basis>,
     data: Data,
+    late_turn: Option<LateTurn>,
     contest: Option<Contest>,
 }
 
@@ -144,10 +146,11 @@ impl<'a> Preparation<'a> {
             [source.turned.map(Remark::Turned), (reduction > 1).then_some(Remark::Reduced(reduction))];
         steps.remarks.splice(..0, on_decoding.into_iter().flatten());
         steps.remarks.splice(..0, contest.as_ref().map(Contest::remark));
+        let late_turn = LateTurn::undoing(spec, &steps, &mut source)?;
         leave_margins(spec, &source, &steps);
         let (input, data) = Recolour::apply_all(&steps.recolouring, input, source.data);
         let data = data.reordered(&steps.geometry.reorder, input.dtype);
-        Ok(Prepared { steps, placement, input, basis, data, contest })
+        Ok(Prepared { steps, placement, input, basis, data, late_turn, contest })
     }
 
     /// Under `auto`, has a JPEG or a lossy WebP decoded at the smallest scale that leaves a shrink of 2 for the filter.
@@ -194,17 +197,6 @@ impl<'a> Preparation<'a> {
         let Self { spec, holds, source, reopen, reduction, .. } = self;
         let again = || adopt(reopen(*reduction)?, spec, holds);
         survey(source, &again, |data, subject| look.at(data, subject, path))
-    }
-}
-
-/// Tells the decoder what a crop throws away, unless something looks at the whole input.
-fn leave_margins(spec: &Spec, source: &Source, steps: &Steps) {
-    let sees_all = spec.argmax || spec.preview.is_some() || steps.mode == Mode::Label;
-    let is_in_place = steps.warp.is_none() && !steps.geometry.reorder.moves_data();
-    if let Some(margins) = source.margins.as_ref().filter(|_| is_in_place && !sees_all) {
-        let [_, rows, columns] = steps.operator.axes.map(|axis| axis.unread_margin());
-        let is_transposed = matches!(source.turned, Some(5..));
-        if is_transposed { margins.set(rows, columns) } else { margins.set(columns, rows) }
     }
 }
 
@@ -255,7 +247,7 @@ impl Prepared {
         kept: &Kept,
         consume: impl FnOnce(&mut Pipeline) -> Result<T>,
     ) -> Result<(T, Observed)> {
-        let Self { steps, input, data, contest, .. } = self;
+        let Self { steps, input, data, late_turn, contest, .. } = self;
         let Steps { geometry, conversion, output, .. } = &steps;
         let counts_labels = steps.mode == Mode::Label && conversion.is_exact();
         let census = counts_labels.then(|| Arc::new([&input, output].map(|info| Census::new(&info.into()))));
@@ -268,9 +260,10 @@ impl Prepared {
         let has_spread = AtomicBool::new(false);
 
         let (mask, on_scores) = contest.map(|contest| contest.run(&steps, job)).transpose()?.unzip();
-        let mut pipeline = match (mask, &steps.warp) {
-            (Some(mask), _) => Pipeline::copying(mask, output)?,
-            (_, Some(warp)) => Pipeline::warping(data, warp, steps.samples, &conversion.treatment)?,
+        let mut pipeline = match (mask, &steps.warp, late_turn) {
+            (Some(mask), ..) => Pipeline::copying(mask, output)?,
+            (_, Some(warp), _) => Pipeline::warping(data, warp, steps.samples, &conversion.treatment)?,
+            (.., Some(late)) => Pipeline::copying(late.run(data, &steps, job, kept)?, output)?,
             _ => Pipeline::resizing(data, &steps.operator, steps.samples, &conversion.treatment, kept)?,
         };
         if steps.may_spread() {

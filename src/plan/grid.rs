@@ -161,6 +161,14 @@ impl Grid {
         Self { input: length, step: self.step / by as f64, offset, placement: Placement::Fixed, ..self }
     }
 
+    /// The same outputs in reverse, from the input in reverse.
+    #[cfg(feature = "files")]
+    pub(crate) fn mirrored(self) -> Self {
+        let (offset, inside) = ((self.input - 1) as f64 - self.position(self.output - 1), self.inside());
+        let outside = [self.output - inside.end, inside.start];
+        Self { offset, placement: Placement::Fixed, resized: self.output, outside, ..self }
+    }
+
     /// Marks the outputs whose centres lie outside the input, which ends half a sample past its outer
     /// centres. A side on which the output ends less than half a sample further out has none, so
     /// that a round trip through a coarser grid keeps its edges.

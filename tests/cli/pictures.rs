@@ -159,6 +159,26 @@ fn a_reduced_jpeg_decode_stays_in_place_in_every_orientation() {
 }
 
 #[test]
+fn a_photo_that_is_turned_after_its_shrink_or_cropped_is_that_of_its_upright_pixels() {
+    let folder = Folder::new();
+    for orientation in 1..=8 {
+        folder.ok(&format!(
+            "resize @pictures/orientation_{orientation}.jpg big.jpg --size 245x333 --no-auto-orient --force"
+        ));
+        folder.ok("resize big.jpg upright.png --scale 1 --force");
+        for target in
+            ["--size 91x120", "--size 91x120 --canvas 30x141 --fill 9", "--size 131x97 --canvas 160x24"]
+        {
+            folder.ok(&format!("resize big.jpg found.npy {target} --force"));
+            folder.ok(&format!("resize upright.png expected.npy {target} --mode cubic --antialias --force"));
+            let (found, expected) = (folder.tensor("found.npy"), folder.tensor("expected.npy"));
+            found.assert_close(&expected, if orientation == 1 { 0.0 } else { 1.0 }, target);
+            assert!(found.mean_gap(&expected) < 0.05, "{target} in orientation {orientation}");
+        }
+    }
+}
+
+#[test]
 fn content_decides_the_input_format_and_streams_work() {
     let folder = Folder::new();
     folder.copy("@pictures/progressive.jpg", "lies.png");

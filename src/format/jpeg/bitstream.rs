@@ -6,20 +6,23 @@
 //! JPEG has no checksum. What shows damage is that the bits and the MCUs do not run out together, at a
 //! restart marker or at the end of the scan. That is checked here too.
 
-use std::io::{BufRead, BufReader, Seek};
+use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
 
+use super::dct::BLOCKS;
 use super::marker::{EOI, RST0, RST7, SOS, restart_marker};
-use super::scan::{MOST_MCU_BLOCKS, Scan};
+use super::scan::Scan;
 use crate::format::Input;
-use crate::format::input::read_error;
 use crate::problem::{damaged, problem};
 
-const BUFFER_BYTES: usize = 16 << 10;
+const BUFFER_BYTES: usize = 32 << 10;
 /// Room for the longest block, which is 64 codes and values of under 4 bytes each, and for a peek after it.
 const BLOCK_BYTES: usize = 64 * 4 + 16;
-const MCU_BYTES: usize = MOST_MCU_BLOCKS * BLOCK_BYTES;
+/// Bits are ready if this many bytes are: those of a group of blocks, which is more than an MCU has.
+const READY_BYTES: usize = BLOCKS * BLOCK_BYTES;
+/// Eight bytes hold at least this many bits from any position on.
+pub(super) const PEEK_BITS: u8 = 57;
 /// This many equal bytes on each side of the end of the data mean that it ended in filler.
 const FILLER_BYTES: usize = 4;
 /// Cameras leave a few stray bytes before a marker, or any amount of filler. More are the bits of MCUs that
@@ -28,7 +31,7 @@ const MOST_STRAY_BYTES: usize = 32;
 /// Data that is not padded with ones is suspect, so only the rest of an encoder's last word may follow it.
 const MOST_STRAY_BYTES_UNPADDED: usize = 3;
 
-type Unstuffed = [u8; BUFFER_BYTES + MCU_BYTES];
+type Unstuffed = [u8; BUFFER_BYTES + size_of::<u64>()];
 
 /// What a stretch of coded bits stops at.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,13 +41,19 @@ enum Stop {
 }
 
 pub(super) struct Bitstream {
-    file: BufReader<Input>,
+    file: Input,
+    /// Where the file's unread bytes start.
+    unread: usize,
     bytes: Box<Unstuffed>,
     len: usize,
+    /// The scan's bytes before these.
+    dropped: usize,
+    /// The byte at which the current restart interval starts, or 0 if that is gone.
+    start: usize,
     /// In bits.
     position: usize,
-    /// What follows `bytes`, unless more data does.
-    stop: Option<Stop>,
+    /// What the bytes were interrupted by, and where. All but the last are restart markers.
+    stops: VecDeque<(usize, Stop)>,
     restart_interval: Option<usize>,
     /// The MCUs that have been read, and those of the whole scan.
     mcus_read: usize,
@@ -60,17 +69,18 @@ pub(super) struct Bits<'a> {
 }
 
 impl Bits<'_> {
-    /// Whether the buffer holds the next MCU, as far as the scan does.
+    /// Whether the buffer holds the next MCU or group of blocks, as far as the scan does.
     #[inline(always)]
     pub(super) fn is_ready(&self) -> bool {
         // The second bound never binds, but it spares `peek` its own.
-        self.position < self.limit.min(8 * BUFFER_BYTES + 1)
+        self.position < self.limit.min(8 * BUFFER_BYTES)
     }
 
-    /// The next 57 or more bits, at the top.
+    /// The next `PEEK_BITS` or more, at the top.
     #[inline(always)]
     pub(super) fn peek(&self) -> u64 {
-        let bytes = self.bytes.get(self.position / 8..).and_then(<[u8]>::first_chunk).copied();
+        // Only damage leads past the data, and is then found. So any bits will do there.
+        let bytes = self.bytes[self.position / 8 % BUFFER_BYTES..].first_chunk().copied();
         u64::from_be_bytes(bytes.unwrap_or_default()) << (self.position % 8)
     }
 
@@ -83,7 +93,7 @@ impl Bits<'_> {
     #[inline(always)]
     pub(super) fn take(&mut self, count: u8) -> u64 {
         let mut next = self.peek();
-        if count > 57 {
+        if count > PEEK_BITS {
             next |= Self { position: self.position + 32, ..*self }.peek() >> 32;
         }
         self.skip(count);
@@ -116,30 +126,56 @@ impl Leftover {
 }
 
 impl Bitstream {
-    pub(super) fn new(input: &Input, scan: &Scan) -> Result<Self> {
-        let mut file = input.buffered();
-        file.seek_relative(scan.start as i64)?;
-        Ok(Self {
-            file,
-            bytes: Box::new([0; _]),
+    pub(super) fn new(input: &Input, scan: &Scan) -> Self {
+        Self {
+            file: input.clone(),
+            unread: scan.start,
+            bytes: bytemuck::zeroed_box(),
             len: 0,
+            dropped: 0,
+            start: 0,
             position: 0,
-            stop: None,
+            stops: VecDeque::new(),
             restart_interval: scan.restart_interval,
             mcus_read: 0,
             mcus: scan.mcus[0] * scan.mcus[1],
-        })
+        }
     }
 
     /// Lets `read` take bits while they are ready. It gives None if they are not valid.
     pub(super) fn read<T>(&mut self, read: impl FnOnce(&mut Bits) -> Option<T>) -> Result<T> {
+        self.read_up_to(usize::MAX, read)
+    }
+
+    /// As `read`, but no bits are ready from the `end` on, which counts as `bits_read` does.
+    pub(super) fn read_up_to<T>(
+        &mut self,
+        end: usize,
+        read: impl FnOnce(&mut Bits) -> Option<T>,
+    ) -> Result<T> {
         self.top_up()?;
-        let limit = if self.stop.is_some() { 8 * self.len + 1 } else { 8 * (self.len - MCU_BYTES) };
-        let mut bits = Bits { bytes: &self.bytes, position: self.position, limit };
+        let limit = if self.stops.is_empty() { 8 * (self.len - READY_BYTES) } else { 8 * self.end() + 1 };
+        let mut bits =
+            Bits { bytes: &self.bytes, position: self.position, limit: limit.min(end - 8 * self.dropped) };
         let found = read(&mut bits);
         self.position = bits.position;
-        ensure!(self.position <= 8 * self.len, damaged("its pixels end too early"));
+        ensure!(self.position <= 8 * self.end(), damaged("its pixels end too early"));
         found.ok_or_else(badly_coded)
+    }
+
+    /// Without the stuffed zeros.
+    pub(super) fn bits_read(&self) -> usize {
+        8 * self.dropped + self.position
+    }
+
+    /// Goes on until `bits_read` is this.
+    pub(super) fn pass_bits_up_to(&mut self, bits_read: usize) {
+        self.position = bits_read.max(self.bits_read()) - 8 * self.dropped;
+    }
+
+    /// Where the buffer's bytes of the current interval end.
+    fn end(&self) -> usize {
+        self.stops.front().map_or(self.len, |&(at, _)| at)
     }
 
     /// The MCUs up to the next restart marker, or to the end of the scan.
@@ -205,7 +241,7 @@ impl Bitstream {
         loop {
             match self.pass_stop()? {
                 Stop::Marker(RST0..=RST7) => {}
-                Stop::Marker(_) => return Ok(self.file.stream_position()? as usize - 2),
+                Stop::Marker(_) => return Ok(self.unread - 2),
                 Stop::EndOfFile => return Err(damaged("it ends too early")),
             }
         }
@@ -214,17 +250,16 @@ impl Bitstream {
     /// Passes the next marker, and describes the bytes before it.
     fn leftover(&mut self) -> Result<Leftover> {
         self.top_up()?;
-        let (bytes, end) = (&self.bytes[..self.len], self.position.div_ceil(8));
-        let padding = (1 << (8 * end - self.position)) - 1;
+        let (bytes, end) = (&self.bytes[self.start..self.end()], self.position.div_ceil(8) - self.start);
+        let padding = (1 << (self.position.wrapping_neg() % 8)) - 1;
         let changes = |bytes: &[u8]| bytes.windows(2).filter(|pair| pair[0] != pair[1]).count();
         let around_end = end.checked_sub(FILLER_BYTES).and_then(|start| bytes.get(start..end + FILLER_BYTES));
         let is_padded = bytes[..end].last().is_none_or(|last| last & padding == padding);
         let is_in_filler = around_end.is_some_and(|bytes| changes(bytes) == 0);
-        let (is_empty, mut stray_bytes) = (end == self.len, changes(&bytes[end..]));
-        while self.stop.is_none() {
-            (self.len, self.position) = (0, 0);
-            self.refill()?;
-            stray_bytes += changes(&self.bytes[..self.len]);
+        let (is_empty, mut stray_bytes) = (end == bytes.len(), changes(&bytes[end..]));
+        while self.stops.is_empty() {
+            self.refill_from(self.len)?;
+            stray_bytes += changes(&self.bytes[..self.end()]);
         }
         Ok(Leftover { is_padded, is_empty, stray_bytes, is_in_filler, stop: self.pass_stop()? })
     }
@@ -232,55 +267,61 @@ impl Bitstream {
     /// Passes the next marker, and any bytes before it.
     fn pass_stop(&mut self) -> Result<Stop> {
         loop {
-            (self.len, self.position) = (0, 0);
-            match self.stop.take() {
-                Some(stop) => return Ok(stop),
-                None => self.refill()?,
+            if let Some((at, stop)) = self.stops.pop_front() {
+                (self.start, self.position) = (at, 8 * at);
+                return Ok(stop);
             }
+            self.refill_from(self.len)?;
         }
     }
 
-    /// Makes sure that the buffer holds the next MCU.
+    /// Makes sure that bits are ready.
     fn top_up(&mut self) -> Result<()> {
-        if self.stop.is_none() && self.position / 8 + MCU_BYTES >= self.len {
-            let used = (self.position / 8).saturating_sub(FILLER_BYTES);
-            self.bytes.copy_within(used..self.len, 0);
-            (self.len, self.position) = (self.len - used, self.position - 8 * used);
-            self.refill()?;
+        while self.stops.is_empty() && self.position / 8 + READY_BYTES >= self.len {
+            self.refill_from((self.position / 8).saturating_sub(FILLER_BYTES).clamp(self.start, self.len))?;
         }
         Ok(())
     }
 
-    /// Adds bytes until the buffer is full or the data stops.
-    fn refill(&mut self) -> Result<()> {
-        while self.len < BUFFER_BYTES && self.stop.is_none() {
-            let read = self.file.fill_buf().map_err(read_error)?;
-            let read = &read[..read.len().min(BUFFER_BYTES - self.len)];
-            let count = memchr::memchr(0xff, read).map_or(read.len(), |at| at + 1);
-            self.bytes[self.len..][..count].copy_from_slice(&read[..count]);
-            let last = read[..count].last().copied();
-            self.file.consume(count);
-            self.len += count;
-            match last {
-                None => self.stop = Some(Stop::EndOfFile),
-                Some(0xff) => self.settle_last_byte()?,
-                Some(_) => {}
-            }
+    /// Drops the bytes before `kept`, and reads as many as there is then room for.
+    fn refill_from(&mut self, kept: usize) -> Result<()> {
+        self.bytes.copy_within(kept..self.len, 0);
+        (self.start, self.len, self.position) = (0, self.len - kept, self.position.saturating_sub(8 * kept));
+        self.dropped += kept;
+        let count = (BUFFER_BYTES - self.len).min(self.file.len - self.unread);
+        self.file.read_at(self.unread, &mut self.bytes[self.len..][..count])?;
+        if count < 2 {
+            // Too few for a marker.
+            (self.len, self.unread) = (self.len + count, self.file.len);
+            self.stops.push_back((self.len, Stop::EndOfFile));
+        } else {
+            self.unread += count - self.unstuff(self.len + count);
         }
         Ok(())
     }
 
-    /// The buffer ends in 0xff. The next byte that is not 0xff too tells whether that is data or a marker.
-    fn settle_last_byte(&mut self) -> Result<()> {
+    /// Takes in the file's bytes that follow the data up to `end`, and returns how many it leaves: those
+    /// after a marker that is no restart, or a last 0xff.
+    fn unstuff(&mut self, end: usize) -> usize {
+        let mut from = self.len;
         loop {
-            let Some(&next) = self.file.fill_buf().map_err(read_error)?.first() else { return Ok(()) };
-            self.file.consume(1);
-            match next {
-                0xff => {}
-                0 => return Ok(()),
-                marker => {
-                    (self.len, self.stop) = (self.len - 1, Some(Stop::Marker(marker)));
-                    return Ok(());
+            let plain = memchr::memchr(0xff, &self.bytes[from..end]).unwrap_or(end - from);
+            self.bytes.copy_within(from..from + plain, self.len);
+            (self.len, from) = (self.len + plain, from + plain);
+            match self.bytes[from..end] {
+                [] | [_] => return end - from,
+                // Any number of 0xff may come before a marker.
+                [_, 0xff, ..] => from += 1,
+                [_, 0, ..] => {
+                    self.bytes[self.len] = 0xff;
+                    (self.len, from) = (self.len + 1, from + 2);
+                }
+                [_, marker, ..] => {
+                    self.stops.push_back((self.len, Stop::Marker(marker)));
+                    from += 2;
+                    if !matches!(marker, RST0..=RST7) {
+                        return end - from;
+                    }
                 }
             }
         }

@@ -1,5 +1,5 @@
-//! Between RGB and YCbCr, and between full and halved chroma. The loops are written for the
-//! compiler to vectorise, in 16 bits. Towards RGB they round exactly as libjpeg does.
+//! From YCbCr to RGB, and from halved chroma to full. The loops are written for the compiler to
+//! vectorise, in 16 bits. They round exactly as libjpeg does.
 
 /// Enlarges a row of chroma by 2 along either axis or both, linearly. `far` is the second nearest
 /// row, and is `below` or above. `sums` has two more samples than the rows, of which `len` are real.
@@ -86,35 +86,5 @@ pub(super) fn interleave<const N: usize>(rows: [&[u8]; N], pixels: &mut [[u8; N]
     let rows = rows.map(|row| &row[..pixels.len()]);
     for (nth, pixel) in pixels.iter_mut().enumerate() {
         *pixel = std::array::from_fn(|channel| rows[channel][nth]);
-    }
-}
-
-/// The fraction bits of the differences from luma. Four of those add up within 16 bits.
-const FRACTION: u32 = 5;
-
-/// Sets `luma`, and adds blue's and red's differences from it to `sums`.
-#[inline(always)]
-pub(super) fn from_rgb(rgb: &[[u8; 3]], luma: &mut [u8], [blues, reds]: [&mut [i16]; 2]) {
-    let part = |value: u8, weight: u32| ((u32::from(u16::from(value) << 8) * weight) >> 16) as u16;
-    for ((&[red, green, blue], luma), (blues, reds)) in rgb.iter().zip(luma).zip(blues.iter_mut().zip(reds)) {
-        // 0.299, 0.587 and 0.114, with 8 fraction bits. The 2 makes up for the bits that were cut off.
-        let exact = part(red, 19595) + part(green, 38470) + part(blue, 7471) + 2;
-        *luma = ((exact + 128) >> 8) as u8;
-        *blues += (i16::from(blue) << FRACTION) - (exact >> (8 - FRACTION)) as i16;
-        *reds += (i16::from(red) << FRACTION) - (exact >> (8 - FRACTION)) as i16;
-    }
-}
-
-/// Blue's and red's differences from luma are divided by 1.772 and 1.402. These are 2¹⁵ over those.
-pub(super) const CHROMA_SCALES: [i16; 2] = [18492, 23372];
-
-/// Turns `sums` over `N` rows into the chroma of `N` by `N` pixels.
-#[inline(always)]
-pub(super) fn average<const N: usize>(sums: &[i16], scale: i16, chroma: &mut [u8]) {
-    let shift = FRACTION + 2 * N.ilog2() - 1;
-    for (chroma, sums) in chroma.iter_mut().zip(sums.as_chunks::<N>().0) {
-        let scaled = ((i32::from(sums.iter().sum::<i16>()) * i32::from(scale)) >> 16) as i16;
-        // 257 halves are the offset of 128, and a half to round with.
-        *chroma = ((scaled + (257 << (shift - 1))) >> shift).clamp(0, 255) as u8;
     }
 }

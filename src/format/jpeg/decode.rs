@@ -23,11 +23,11 @@ use crate::memory::Buffer;
 pub(super) struct DecodePlan {
     pub frame: Frame,
     pub margins: Margins,
-    first_scan: Scan,
+    pub first_scan: Scan,
     tables: Tables,
-    input: Input,
+    pub input: Input,
     reduction: usize,
-    level: Level,
+    pub level: Level,
 }
 
 impl DecodePlan {
@@ -75,13 +75,26 @@ impl DecodePlan {
         (1..).find(|rows| (rows * scan.mcus[0]).is_multiple_of(interval))
     }
 
+    /// The MCUs that wanted pixels depend on, across and down.
+    fn wanted_mcus(&self) -> [Range<usize>; 2] {
+        /// Upsampled chroma reaches this many pixels.
+        const REACH: usize = 2;
+        let (mcus, mcu_size) =
+            (self.frame.mcus(), self.frame.mcu_size().map(|pixels| pixels / self.reduction));
+        let wanted = self.margins.within(self.size());
+        [0, 1].map(|axis| {
+            let pixels = &wanted[axis];
+            let end = (pixels.end + REACH).div_ceil(mcu_size[axis]).min(mcus[axis]);
+            (pixels.start.saturating_sub(REACH) / mcu_size[axis]).min(end - 1)..end
+        })
+    }
+
     /// A component keeps the quantisation table that is in force at its first scan.
-    fn planes(&self, scans: &[Scan]) -> Result<Vec<Plane>> {
+    pub(super) fn planes(&self, scans: &[Scan]) -> Result<Vec<Plane>> {
         let plane = |(index, component)| {
             let first = scans.iter().flat_map(|scan| &scan.components).find(|found| found.index == index);
             let quantisation = first.context("a component has no scan")?.quantisation;
-            let wanted = self.margins.within(self.size());
-            Plane::new(&self.frame, component, quantisation, self.reduction, wanted, self.level)
+            Plane::new(&self.frame, component, quantisation, self.reduction, self.wanted_mcus(), self.level)
         };
         self.frame.components.iter().enumerate().map(plane).collect()
     }
@@ -101,14 +114,14 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(plan: &Arc<DecodePlan>) -> Result<Self> {
-        let DecodePlan { frame, first_scan, tables, input, level, .. } = &**plan;
-        let scans = all_scans(input, frame, first_scan, tables)?;
+    /// `alone` allows more threads.
+    pub(super) fn new(plan: &Arc<DecodePlan>, alone: bool) -> Result<Self> {
+        let scans = all_scans(&plan.input, &plan.frame, &plan.first_scan, &plan.tables)?;
         let planes = plan.planes(&scans)?;
-        let entropy = if sequential::suits(frame, first_scan) {
-            EntropyDecoder::Sequential(SequentialDecoder::new(input, frame, first_scan, *level)?.into())
+        let entropy = if sequential::suits(&plan.frame, &plan.first_scan) {
+            EntropyDecoder::Sequential(SequentialDecoder::new(plan, &planes, alone)?.into())
         } else {
-            EntropyDecoder::Multiscan(MultiscanDecoder::new(input, frame, &scans, &planes, *level)?)
+            EntropyDecoder::Multiscan(MultiscanDecoder::new(plan, &scans, &planes, alone)?)
         };
         Ok(Self { plan: plan.clone(), entropy, planes, next_mcu_row: 0 })
     }
@@ -118,8 +131,9 @@ impl Decoder {
     pub(super) fn read(&mut self, rows: Range<usize>, pixels: &mut Buffer) -> Result<()> {
         let ([width, height], channels) = (self.plan.size(), self.planes.len());
         let (mcu_height, overlap) = (self.plan.mcu_height(), usize::from(self.plan.overlaps()));
-        let [columns, wanted] = self.plan.margins.within([width, height]);
-        let columns = columns.start / RUN * RUN..columns.end.next_multiple_of(RUN);
+        let ([_, wanted], across) = (self.plan.margins.within([width, height]), &self.planes[0].wanted[0]);
+        let mcu_width = self.plan.frame.mcu_size()[0] / self.plan.reduction;
+        let columns = across.start * mcu_width..width.min(across.end * mcu_width);
         let to = pixels.set_len((rows.len() * width + RUN) * channels)?;
         for row in rows.start.max(wanted.start)..rows.end.min(wanted.end) {
             self.read_mcu_rows(
@@ -127,8 +141,8 @@ impl Decoder {
                 (row + overlap).min(height - 1) / mcu_height,
             )?;
             let to = &mut to[((row - rows.start) * width + columns.start) * channels..]
-                [..columns.len() * channels];
-            dispatch!(self.plan.level, _ => self.convert(row, columns.start, to));
+                [..columns.len().next_multiple_of(RUN) * channels];
+            dispatch!(self.plan.level, _ => self.convert(row, &columns, to));
         }
         pixels.set_len(rows.len() * width * channels)?;
         // Damage shows only where its restart interval or its scan ends, so a margin is read to there.
@@ -182,12 +196,12 @@ impl Decoder {
         Ok(())
     }
 
-    /// Makes a `row` of grey, RGB or CMYK pixels, from the column `first` on.
+    /// Makes `columns` of a `row` of grey, RGB or CMYK pixels.
     #[inline(always)]
-    fn convert(&mut self, row: usize, first: usize, to: &mut [u8]) {
+    fn convert(&mut self, row: usize, columns: &Range<usize>, to: &mut [u8]) {
         let mut rows: [&[u8]; 4] = Default::default();
         for (samples, plane) in rows.iter_mut().zip(&mut self.planes) {
-            *samples = &plane.row(row)[first..];
+            *samples = plane.row(row, columns);
         }
         let [three @ .., _] = rows;
         match self.plan.frame.colour_space {

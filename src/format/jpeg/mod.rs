@@ -7,12 +7,14 @@
 //! a scan holds for one patch of the picture.
 
 mod bitstream;
+mod blocks;
 mod colour;
 mod dct;
 mod decode;
 mod encode;
 mod frame;
 mod groups;
+mod guesses;
 mod huffman;
 mod marker;
 mod medical;
@@ -24,6 +26,7 @@ mod photoshop;
 mod plane;
 mod progression;
 mod read;
+mod refinement;
 mod scan;
 mod sequential;
 mod standard;
@@ -32,6 +35,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod write;
+mod ycbcr;
 
 use anyhow::Result;
 
@@ -66,8 +70,7 @@ impl Codec for Jpeg {
     }
 
     fn open(&self, input: &Input, decoding: Decoding) -> Result<Source> {
-        let (info, data, margins) = read::open(input, decoding)?;
-        Ok(Source { margins: Some(margins), reduces: true, ..Source::new(&Self, info, data) })
+        read::open(input, decoding)
     }
 
     fn write(&self, info: &Info, encoding: Encoding, sinks: &mut [Sink], pump: &mut dyn Pump) -> Result<()> {

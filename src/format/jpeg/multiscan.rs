@@ -2,49 +2,81 @@
 //!
 //! Each scan runs from the top of the picture to its bottom. So all are read side by side, each from its
 //! own place in the file, and one row of MCUs is complete before the next begins. Only that row's
-//! coefficients are held, and they stay in the cache.
+//! coefficients are held, and they stay in the cache. For a large file, another thread reads the first scans
+//! of each row, and hands its coefficients over.
 
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::bitstream::{Bits, Bitstream, badly_coded};
 use super::dct::{BLOCKS, Group};
-use super::frame::{Frame, MOST_COMPONENTS};
-use super::passes::{Band, Block, SymbolLookup, dc_first, dc_refinement};
+use super::decode::DecodePlan;
+use super::frame::MOST_COMPONENTS;
+use super::passes::{Band, SymbolLookup, dc_first, dc_refinement};
 use super::plane::Plane;
+use super::refinement::Refinement;
 use super::scan::{Pass, Scan};
 use super::tables::{AC, DC};
-use crate::format::Input;
+use crate::format::ahead::DecodingThread;
 use crate::memory;
 
+/// A smaller file is read before a thread has paid for its start.
+const LEAST_SHARED_BYTES: usize = 128 << 10;
+/// The share of the file that the other thread reads, at most. This one also makes the pixels.
+const HELPERS_SHARE: f64 = 0.7;
+
+/// For each component of the frame.
+type McuRow = Vec<Coefficients>;
+
 pub(super) struct MultiscanDecoder {
+    helper: Option<DecodingThread<McuRow>>,
+    /// Those that the helper leaves.
     scans: Vec<ScanDecoder>,
-    /// For each component of the frame.
-    coefficients: Vec<Coefficients>,
+    row: McuRow,
 }
 
 impl MultiscanDecoder {
-    pub(super) fn new(
-        input: &Input,
-        frame: &Frame,
-        scans: &[Scan],
-        planes: &[Plane],
-        level: Level,
-    ) -> Result<Self> {
-        let scans = scans.iter().map(|scan| ScanDecoder::new(input, frame, scan, planes, level));
-        let coefficients = planes.iter().map(|plane| Coefficients::new(frame.mcus()[0], plane.sampling));
-        Ok(Self { scans: scans.collect::<Result<_>>()?, coefficients: coefficients.collect::<Result<_>>()? })
+    /// `alone` allows another thread.
+    pub(super) fn new(plan: &DecodePlan, scans: &[Scan], planes: &[Plane], alone: bool) -> Result<Self> {
+        let mut decoders: Vec<_> = scans.iter().map(|scan| ScanDecoder::new(plan, scan, planes)).collect();
+        let ([across, down], samplings) =
+            (plan.frame.mcus(), Vec::from_iter(planes.iter().map(|plane| plane.sampling)));
+        let new_row = move || -> Result<McuRow> {
+            samplings.iter().map(|&sampling| Coefficients::new(across, sampling)).collect()
+        };
+        let bytes = plan.input.len - scans[0].start;
+        let share_end = scans[0].start + (bytes as f64 * HELPERS_SHARE) as usize;
+        let shared = scans[1..].iter().take_while(|next| next.start <= share_end).count();
+        if !alone || bytes < LEAST_SHARED_BYTES || shared == 0 || rayon::current_num_threads() == 1 {
+            return Ok(Self { helper: None, scans: decoders, row: new_row()? });
+        }
+        let scans = decoders.split_off(shared);
+        let helper = DecodingThread::start(0..down, 2, move |mcu_row, row: &mut McuRow| {
+            if row.is_empty() {
+                *row = new_row()?;
+            }
+            start_row(&mut decoders, mcu_row, row)?;
+            if mcu_row + 1 < down {
+                Ok(())
+            } else {
+                decoders.iter_mut().try_for_each(|scan| scan.stream.finish(false))
+            }
+        })?;
+        Ok(Self { helper: Some(helper), scans, row: McuRow::new() })
     }
 
     /// Decodes the next row of MCUs, whose number is `mcu_row`, into the planes.
     pub(super) fn read_mcu_row(&mut self, mcu_row: usize, planes: &mut [Plane]) -> Result<()> {
-        for scan in &mut self.scans {
-            scan.read_mcu_row(mcu_row, &mut self.coefficients)?;
+        if let Some(helper) = &self.helper {
+            ensure!(helper.swap(&mut self.row)?, badly_coded());
+            self.scans.iter_mut().try_for_each(|scan| scan.read_mcu_row(mcu_row, &mut self.row))?;
+        } else {
+            start_row(&mut self.scans, mcu_row, &mut self.row)?;
         }
-        for (coefficients, plane) in self.coefficients.iter_mut().zip(planes) {
-            coefficients.drain_into(plane, mcu_row);
+        for (coefficients, plane) in self.row.iter_mut().zip(planes) {
+            coefficients.transform_into(plane, mcu_row);
         }
         Ok(())
     }
@@ -55,43 +87,38 @@ impl MultiscanDecoder {
     }
 }
 
+/// Sets `row` to what the file's first `scans` hold of it.
+fn start_row(scans: &mut [ScanDecoder], mcu_row: usize, row: &mut McuRow) -> Result<()> {
+    row.iter_mut().for_each(|coefficients| coefficients.groups.as_flattened_mut().fill([0; _]));
+    scans.iter_mut().try_for_each(|scan| scan.read_mcu_row(mcu_row, row))
+}
+
 /// One component's blocks in a row of MCUs.
 struct Coefficients {
     groups: Vec<Group>,
-    /// For each block, a bit for each AC coefficient that is not 0.
-    nonzero: Vec<u64>,
-    /// The blocks from one row to the next: whole groups.
+    /// The blocks in a row, and from one row to the next, which are whole groups.
+    across: usize,
     stride: usize,
 }
 
 impl Coefficients {
     fn new(mcus: usize, [across, down]: [usize; 2]) -> Result<Self> {
         let stride = (mcus * across).next_multiple_of(BLOCKS);
-        Ok(Self {
-            groups: memory::zeroed(down * stride / BLOCKS)?,
-            nonzero: memory::zeroed(down * stride)?,
-            stride,
-        })
+        Ok(Self { groups: memory::zeroed(down * stride / BLOCKS)?, across: mcus * across, stride })
     }
 
+    /// The group that holds a block.
     #[inline(always)]
-    fn block(&mut self, row: usize, column: usize) -> Block<'_> {
-        let index = row * self.stride + column;
-        Block {
-            group: &mut self.groups[index / BLOCKS],
-            lane: index % BLOCKS,
-            nonzero: &mut self.nonzero[index],
-        }
+    fn group(&mut self, row: usize, column: usize) -> &mut Group {
+        &mut self.groups[(row * self.stride + column) / BLOCKS]
     }
 
-    /// Turns the blocks into samples, which leaves them clear for the next row.
-    fn drain_into(&mut self, plane: &mut Plane, mcu_row: usize) {
+    fn transform_into(&mut self, plane: &mut Plane, mcu_row: usize) {
         for (block_row, groups) in self.groups.chunks_mut(self.stride / BLOCKS).enumerate() {
-            for (nth, group) in groups.iter_mut().enumerate() {
-                plane.transform(group, mcu_row, block_row, nth);
+            for (left, group) in (0..).step_by(BLOCKS).zip(groups) {
+                plane.transform(group, mcu_row, block_row, left..self.across.min(left + BLOCKS));
             }
         }
-        self.nonzero.fill(0);
     }
 }
 
@@ -106,13 +133,13 @@ struct ScanDecoder {
 }
 
 impl ScanDecoder {
-    fn new(input: &Input, frame: &Frame, scan: &Scan, planes: &[Plane], level: Level) -> Result<Self> {
+    fn new(plan: &DecodePlan, scan: &Scan, planes: &[Plane]) -> Self {
         let rows_at_once = match &scan.components[..] {
-            [only] => frame.components[only.index].sampling[1],
+            [only] => planes[only.index].sampling[1],
             _ => 1,
         };
-        let (stream, reader) = (Bitstream::new(input, scan)?, McuReader::new(scan, planes));
-        Ok(Self { stream, reader, level, mcus: scan.mcus, rows_at_once })
+        let (stream, reader) = (Bitstream::new(&plan.input, scan), McuReader::new(scan, planes));
+        Self { stream, reader, level: plan.level, mcus: scan.mcus, rows_at_once }
     }
 
     fn read_mcu_row(&mut self, mcu_row: usize, to: &mut [Coefficients]) -> Result<()> {
@@ -126,7 +153,7 @@ impl ScanDecoder {
             let columns = column..self.mcus[0].min(column + self.stream.mcus_in_reach());
             let count = self
                 .stream
-                .read(|bits| dispatch!(self.level, _ => self.reader.read(bits, row, columns, to)))?;
+                .read(|bits| dispatch!(self.level, simd => self.reader.read(simd, bits, row, columns, to)))?;
             column += count;
             if self.stream.advance(count)? {
                 ensure!(self.reader.band.eob_run == 0, badly_coded());
@@ -149,11 +176,12 @@ struct Member {
 }
 
 struct McuReader {
-    pass: Pass,
     members: Vec<Member>,
     /// For each component of the scan, and then for DC and AC.
     lookups: Vec<[Option<SymbolLookup>; 2]>,
     band: Band,
+    refinement: Option<Box<Refinement>>,
+    mcus_across: usize,
     /// Each component's last DC, from which the next is coded as a change.
     predictions: [i16; MOST_COMPONENTS],
 }
@@ -166,33 +194,44 @@ impl McuReader {
             let [across, down] = if scan.components.len() == 1 { [1, 1] } else { planes[component].sampling };
             let member = |nth| Member { component, in_scan, row: nth / across, column: nth % across, across };
             members.extend((0..across * down).map(member));
-            lookups.push(scanned.huffman.each_ref().map(|table| table.as_ref().map(SymbolLookup::new)));
+            lookups.push(
+                scanned
+                    .huffman
+                    .each_ref()
+                    .map(|table| table.as_ref().map(|table| SymbolLookup::new(table, scan.pass))),
+            );
         }
-        let band = Band::new(scan, planes[members[0].component].last_needed());
-        Self { pass: scan.pass, members, lookups, band, predictions: [0; _] }
+        let last_needed = planes[members[0].component].last_needed();
+        let refinement = (scan.pass == Pass::AcRefinement).then(|| Refinement::new(last_needed).into());
+        Self {
+            members,
+            lookups,
+            band: Band::new(scan),
+            refinement,
+            mcus_across: scan.mcus[0],
+            predictions: [0; _],
+        }
     }
 
     /// Reads the MCUs in `columns` while their bits are ready, and returns how many. None if they are not valid.
     #[inline(always)]
-    fn read(
+    fn read<S: Simd>(
         &mut self,
+        simd: S,
         source: &mut Bits,
         row: usize,
         columns: Range<usize>,
         to: &mut [Coefficients],
     ) -> Option<usize> {
         let (mut bits, mut column) = (*source, columns.start);
-        if let [None, Some(lookup)] = &self.lookups[0] {
+        if self.lookups[0][DC].is_none() && self.lookups[0][AC].is_some() {
             // An AC scan has one component, so its blocks simply follow each other.
-            let (to, mut band) = (&mut to[self.members[0].component], self.band);
+            let to = &mut to[self.members[0].component];
             while column < columns.end && bits.is_ready() {
-                match self.pass {
-                    Pass::AcRefinement => band.refinement(&mut bits, lookup, to.block(row, column))?,
-                    _ => band.first(&mut bits, lookup, to.block(row, column))?,
-                }
-                column += 1;
+                let end = columns.end.min((column + 1).next_multiple_of(BLOCKS));
+                self.read_ac(simd, &mut bits, to.group(row, column), column..end)?;
+                column = end;
             }
-            self.band = band;
         } else {
             while column < columns.end && bits.is_ready() {
                 self.read_mcu(&mut bits, row, column, to)?;
@@ -201,6 +240,30 @@ impl McuReader {
         }
         *source = bits;
         Some(column - columns.start)
+    }
+
+    /// Reads `columns` of an AC scan, which lie in one `group`.
+    #[inline(always)]
+    fn read_ac<S: Simd>(
+        &mut self,
+        simd: S,
+        bits: &mut Bits,
+        group: &mut Group,
+        columns: Range<usize>,
+    ) -> Option<()> {
+        let (lookup, band) = (self.lookups[0][AC].as_ref()?, &mut self.band);
+        let lanes = columns.start % BLOCKS..columns.start % BLOCKS + columns.len();
+        let Some(refinement) = &mut self.refinement else {
+            return band.first_pass(bits, lookup, group, lanes);
+        };
+        if lanes.start == 0 {
+            refinement.prepare(simd, band, group);
+        }
+        refinement.read(band, bits, lookup, group, lanes.clone())?;
+        if lanes.end == BLOCKS || columns.end == self.mcus_across {
+            refinement.correct(simd, band, group);
+        }
+        Some(())
     }
 
     /// Reads an MCU of a scan that holds DC.
@@ -213,16 +276,20 @@ impl McuReader {
         to: &mut [Coefficients],
     ) -> Option<()> {
         for member in &self.members {
-            let mut block =
-                to[member.component].block(row + member.row, column * member.across + member.column);
+            let column = column * member.across + member.column;
+            let (group, lane) = (to[member.component].group(row + member.row, column), column % BLOCKS);
             let (lookups, prediction) =
                 (&self.lookups[member.in_scan], &mut self.predictions[member.in_scan]);
-            match &lookups[DC] {
-                Some(lookup) => dc_first(bits, lookup, prediction, self.band.low_bit, &mut block)?,
-                None => dc_refinement(bits, self.band.low_bit, &mut block),
-            }
+            let dc = match &lookups[DC] {
+                Some(lookup) => {
+                    *prediction = prediction.wrapping_add(dc_first(bits, lookup)?);
+                    *prediction
+                }
+                None => dc_refinement(bits),
+            };
+            group[0][lane] |= dc << self.band.low_bit;
             if let Some(lookup) = &lookups[AC] {
-                self.band.first(bits, lookup, block)?;
+                self.band.first_pass(bits, lookup, group, lane..lane + 1)?;
             }
         }
         Some(())

@@ -39,7 +39,8 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    const UNKNOWN: Self = Self { bits: 1, first_run: 0, run: BEYOND, reach: BEYOND, first_value: 0, bias: 0 };
+    pub(super) const UNKNOWN: Self =
+        Self { bits: 1, first_run: 0, run: BEYOND, reach: BEYOND, first_value: 0, bias: 0 };
 
     /// A value's leading bit says whether it is `positive`.
     fn new(Codeword { symbol, code, len }: Codeword, is_dc: bool, positive: bool) -> Self {
@@ -127,16 +128,17 @@ impl PairLookup {
 
     /// What the top bits of `next` mean. Its run leaves the block if the first code is long.
     #[inline(always)]
-    pub(super) fn pair(&self, next: u64) -> Entry {
-        self.entries[(next >> (64 - LOOKUP_BITS)) as usize]
+    pub(super) fn pair(&self, next: u64) -> &Entry {
+        &self.entries[(next >> (64 - LOOKUP_BITS)) as usize]
     }
 
-    /// One symbol, however long its code is.
+    /// One symbol, however long its code is. It goes into `room`, so that the usual entry need not be copied.
     #[cold]
     #[inline(never)]
-    pub(super) fn single(&self, next: u64) -> Entry {
+    pub(super) fn single<'a>(&self, next: u64, room: &'a mut Entry) -> &'a Entry {
         let entry = |word: Codeword| Entry::new(word, self.is_dc, next << word.len >> 63 == 1);
-        self.search.find(next).map_or(Entry::UNKNOWN, entry)
+        *room = self.search.find(next).map_or(Entry::UNKNOWN, entry);
+        room
     }
 }
 

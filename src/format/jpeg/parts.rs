@@ -48,12 +48,12 @@ pub(super) fn stream(plan: Arc<DecodePlan>, alone: bool) -> Data {
             let share = parts.clone().skip(helpers.len() + 1).step_by(threads);
             let (plan, mut decoder) = (plan.clone(), None);
             helpers.push(DecodingThread::start(share, 1, move |rows, pixels| {
-                read(&plan, &mut decoder, rows, pixels)
+                read(&plan, false, &mut decoder, rows, pixels)
             })?);
         }
         match turns.next() {
             None => Ok(false),
-            Some((rows, 0)) => read(&plan, &mut decoder, rows, piece).map(|()| true),
+            Some((rows, 0)) => read(&plan, alone && threads == 1, &mut decoder, rows, piece).map(|()| true),
             Some((_, turn)) => helpers[turn - 1].swap(piece),
         }
     })
@@ -62,13 +62,14 @@ pub(super) fn stream(plan: Arc<DecodePlan>, alone: bool) -> Data {
 /// The decoder starts only when pixels are wanted, since a file is often opened for its header alone.
 fn read(
     plan: &Arc<DecodePlan>,
+    alone: bool,
     decoder: &mut Option<Decoder>,
     rows: Range<usize>,
     pixels: &mut Buffer,
 ) -> Result<()> {
     match decoder {
         Some(decoder) => decoder,
-        None => decoder.insert(Decoder::new(plan)?),
+        None => decoder.insert(Decoder::new(plan, alone)?),
     }
     .read(rows, pixels)
 }

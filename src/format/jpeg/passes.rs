@@ -1,271 +1,171 @@
-//! Reads what each kind of progressive scan holds of one block (T.81, G.1.2). A sequential scan is the first
-//! DC pass and the first AC pass in one. Every function gives None where the bits are not valid.
+//! Reads the first pass over a progressive scan's coefficients, and the refinement of DC (T.81, G.1.2).
+//! A sequential scan is the first DC pass and the first AC pass in one. Every function gives None where the
+//! bits are not valid.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::bitstream::Bits;
 use super::dct::{BLOCKS, Group};
-use super::huffman::{CodeSearch, HuffmanTable, ZRL};
+use super::huffman::{CodeSearch, Codeword, HuffmanTable, ZRL};
 use super::marker::nibbles;
 use super::scan::{Pass, Scan};
 
 /// Nearly all codes that occur are no longer than this.
-const LOOKUP_BITS: u8 = 10;
+pub(super) const LOOKUP_BITS: u8 = 10;
+/// The run of an EOB, which leaves the block from any place.
+pub(super) const EOB_RUN: u8 = 64;
+
+/// A Huffman symbol and the sign of its value, in a form that needs no branch to tell an EOB from a value.
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+pub(super) struct Symbol {
+    /// The length of its code, and of the bits that belong to it.
+    pub bits: u8,
+    pub run: u8,
+    /// All ones, or 0 for an EOB.
+    is_value: i8,
+    /// The bits as a number, plus this, are its `number`.
+    bias: i16,
+}
+
+impl Symbol {
+    /// For a code that is long or not valid: a value that leaves the block.
+    pub(super) const UNKNOWN: Self = Self { bits: 0, run: EOB_RUN, is_value: -1, bias: 0 };
+
+    /// A value's leading bit says whether it is `positive`.
+    fn new(Codeword { symbol, code, len }: Codeword, pass: Pass, positive: bool) -> Self {
+        let [run, size] = nibbles(symbol);
+        let with_bits = |count: u8, plus: i32| (len + count, (plus - (code << count) as i32) as i16);
+        if pass == Pass::AcRefinement && size > 1 {
+            Self::UNKNOWN
+        } else if size > 0 || symbol == ZRL {
+            let (bits, bias) = with_bits(size, if positive { 0 } else { 1 - (1 << size) });
+            Self { bits, run, is_value: -1, bias }
+        } else {
+            // A progressive EOB with a run of `n` ends 2ⁿ blocks, and as many more as the next `n` bits say.
+            let run = if pass == Pass::Sequential { 0 } else { run };
+            let (bits, bias) = with_bits(run, (1 << run) - 1);
+            Self { bits, run: EOB_RUN, is_value: 0, bias }
+        }
+    }
+
+    /// Where its `number` goes, if its run leads to `place`. That of an EOB goes to DC, which must be put back.
+    #[inline(always)]
+    pub(super) fn target(&self, place: usize) -> usize {
+        place & self.is_value as usize
+    }
+
+    /// The value, or the further blocks that an EOB ends. The symbol is at the top of `next`.
+    #[inline(always)]
+    pub(super) fn number(&self, next: u64) -> i16 {
+        self.bias.wrapping_add(next.wrapping_shr(u32::from(self.bits).wrapping_neg()) as i16)
+    }
+
+    #[inline(always)]
+    pub(super) fn further_blocks(&self, next: u64) -> usize {
+        usize::from((self.number(next) & !i16::from(self.is_value)) as u16)
+    }
+}
 
 /// A Huffman table made ready for reading a symbol at a time.
 pub(super) struct SymbolLookup {
-    /// A symbol and the length of its code for each way in which bits can go on. Long codes have a length of 0.
-    short: [(u8, u8); 1 << LOOKUP_BITS],
+    /// One for each way in which bits can go on.
+    short: [Symbol; 1 << LOOKUP_BITS],
     search: CodeSearch,
+    pass: Pass,
 }
 
 impl SymbolLookup {
-    pub(super) fn new(table: &HuffmanTable) -> Self {
-        let mut short = [(0, 0); _];
-        for word in table.codewords().take_while(|word| word.len <= LOOKUP_BITS) {
+    pub(super) fn new(table: &HuffmanTable, pass: Pass) -> Self {
+        let mut short = [Symbol::UNKNOWN; _];
+        for word in table.codewords().take_while(|word| word.len < LOOKUP_BITS) {
             let unused = LOOKUP_BITS - word.len;
-            short[(word.code as usize) << unused..][..1 << unused].fill((word.symbol, word.len));
+            let (negative, positive) =
+                short[(word.code as usize) << unused..][..1 << unused].split_at_mut(1 << (unused - 1));
+            negative.fill(Symbol::new(word, pass, false));
+            positive.fill(Symbol::new(word, pass, true));
         }
-        Self { short, search: CodeSearch::new(table) }
+        Self { short, search: CodeSearch::new(table), pass }
     }
 
-    /// Reads a symbol, and shows the bits after it.
+    /// The symbol at the top of `next`, unless its code is long.
     #[inline(always)]
-    fn read(&self, bits: &mut Bits) -> Option<(u8, u64)> {
-        let next = bits.peek();
-        let (symbol, len) = match self.short[(next >> (64 - LOOKUP_BITS)) as usize] {
-            (_, 0) => self.long(next)?,
-            short => short,
-        };
-        bits.skip(len);
-        Some((symbol, next << len))
+    pub(super) fn short(&self, next: u64) -> &Symbol {
+        &self.short[(next >> (64 - LOOKUP_BITS)) as usize]
     }
 
+    /// Sets `symbol` to the one at the top of `next`, however long its code is.
     #[cold]
     #[inline(never)]
-    fn long(&self, next: u64) -> Option<(u8, u8)> {
-        self.search.find(next).map(|word| (word.symbol, word.len))
+    pub(super) fn long<'a>(&self, next: u64, symbol: &'a mut Symbol) -> &'a Symbol {
+        let new = |word: Codeword| Symbol::new(word, self.pass, next << word.len >> 63 == 1);
+        *symbol = self.search.find(next).map_or(Symbol::UNKNOWN, new);
+        symbol
     }
 }
 
-/// The top `count` bits of `next` as a number. `count` may be 0.
+/// The change from the last block's DC.
 #[inline(always)]
-fn top(next: u64, count: u8) -> u64 {
-    next >> 1 >> (63 - count)
-}
-
-/// The value in the top `size` bits of `next`. A negative one starts with 0, and has its bits inverted.
-#[inline(always)]
-fn value(next: u64, size: u8) -> i16 {
-    let negative = !next as i64 >> 63;
-    let magnitude = top(next ^ negative as u64, size) as i64;
-    ((magnitude ^ negative) - negative) as i16
-}
-
-pub(super) struct Block<'a> {
-    pub group: &'a mut Group,
-    pub lane: usize,
-    /// A bit for each AC coefficient that is not 0.
-    pub nonzero: &'a mut u64,
-}
-
-impl Block<'_> {
-    #[inline(always)]
-    fn at(&mut self, place: u8) -> &mut i16 {
-        &mut self.group[usize::from(place) % 64][self.lane % BLOCKS]
+pub(super) fn dc_first(bits: &mut Bits, lookup: &SymbolLookup) -> Option<i16> {
+    let next = bits.peek();
+    let (mut symbol, mut room) = (lookup.short(next), Symbol::UNKNOWN);
+    if symbol.bits == 0 {
+        symbol = Some(lookup.long(next, &mut room)).filter(|symbol| symbol.bits > 0)?;
     }
-
-    /// Sets a coefficient that was 0 to the value in the top `size` bits of `next`, from `low_bit` up.
-    #[inline(always)]
-    fn set(&mut self, place: u8, next: u64, size: u8, low_bit: u8) {
-        *self.at(place) = value(next, size) << low_bit;
-        *self.nonzero |= u64::from(size > 0) << place;
-    }
+    bits.skip(symbol.bits);
+    Some(symbol.number(next))
 }
 
 #[inline(always)]
-pub(super) fn dc_first(
-    bits: &mut Bits,
-    lookup: &SymbolLookup,
-    prediction: &mut i16,
-    low_bit: u8,
-    block: &mut Block,
-) -> Option<()> {
-    let (size, next) = lookup.read(bits)?;
-    bits.skip(size);
-    *prediction = prediction.wrapping_add(value(next, size));
-    *block.at(0) = *prediction << low_bit;
-    Some(())
-}
-
-#[inline(always)]
-pub(super) fn dc_refinement(bits: &mut Bits, low_bit: u8, block: &mut Block) {
-    *block.at(0) |= (top(bits.take(1), 1) as i16) << low_bit;
+pub(super) fn dc_refinement(bits: &mut Bits) -> i16 {
+    (bits.take(1) >> 63) as i16
 }
 
 /// The AC coefficients that a scan holds.
 #[derive(Clone, Copy)]
 pub(super) struct Band {
-    first: u8,
-    last: u8,
-    /// A bit for each of them, and for those among them that a reduced picture needs.
-    places: u64,
-    needed: u64,
+    pub first: usize,
+    pub last: usize,
     pub low_bit: u8,
-    /// Whether an EOB can stand for several blocks.
-    has_eob_runs: bool,
-    /// The blocks to come that such an EOB has ended already.
-    pub eob_run: u32,
+    /// The blocks to come that an EOB has ended already.
+    pub eob_run: usize,
 }
 
 impl Band {
-    pub(super) fn new(scan: &Scan, last_needed: usize) -> Self {
-        let [first, last] = [scan.band[0].max(1), scan.band[1]];
-        let up_to = |place: usize| u64::MAX >> (63 - place);
-        let places = up_to(last) & !up_to(first - 1);
-        Self {
-            first: first as u8,
-            last: last as u8,
-            places,
-            needed: places & up_to(last_needed),
-            low_bit: scan.low_bit,
-            has_eob_runs: scan.pass != Pass::Sequential,
-            eob_run: 0,
-        }
+    pub(super) fn new(scan: &Scan) -> Self {
+        Self { first: scan.band[0].max(1), last: scan.band[1], low_bit: scan.low_bit, eob_run: 0 }
     }
 
-    /// Whether an EOB run covers the next block.
+    /// Reads the first pass over the blocks in these `lanes`. The end of a block cannot be predicted, so
+    /// it is no branch.
     #[inline(always)]
-    fn is_in_eob_run(&mut self) -> bool {
-        let is_covered = self.eob_run > 0;
-        self.eob_run -= u32::from(is_covered);
-        is_covered
-    }
-
-    /// An EOB with a run of `n` ends 2ⁿ blocks, and as many more as the next `n` bits say.
-    #[inline(always)]
-    fn start_eob_run(&mut self, bits: &mut Bits, next: u64, run: u8) {
-        if self.has_eob_runs {
-            self.eob_run = (1 << run) + top(next, run) as u32 - 1;
-            bits.skip(run);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn first(&mut self, bits: &mut Bits, lookup: &SymbolLookup, mut block: Block) -> Option<()> {
-        if self.is_in_eob_run() {
-            return Some(());
-        }
-        let mut place = self.first;
-        while place <= self.last {
-            let (symbol, next) = lookup.read(bits)?;
-            let [run, size] = nibbles(symbol);
-            if size == 0 && symbol != ZRL {
-                self.start_eob_run(bits, next, run);
-                break;
-            }
-            bits.skip(size);
-            place = Some(place + run).filter(|&place| place <= self.last)?;
-            block.set(place, next, size, self.low_bit);
-            place += 1;
-        }
-        Some(())
-    }
-
-    /// A refinement codes the coefficients that become 1 or -1, with runs that count only those that are 0
-    /// so far. Each of the others has a correction bit, which comes after the symbol that passes it.
-    #[inline(always)]
-    pub(super) fn refinement(
+    pub(super) fn first_pass(
         &mut self,
-        bits: &mut Bits,
+        source: &mut Bits,
         lookup: &SymbolLookup,
-        mut block: Block,
+        group: &mut Group,
+        lanes: Range<usize>,
     ) -> Option<()> {
-        let earlier = *block.nonzero & self.places;
-        let mut corrections = Corrections::default();
-        if !self.is_in_eob_run() {
-            self.read_new(bits, lookup, &mut block, &mut corrections)?;
+        let Self { first, last, low_bit, eob_run } = *self;
+        let (mut bits, mut ahead, mut lane, mut place) =
+            (*source, source.peek(), lanes.start + eob_run, first);
+        let (dc, mut room, last) = (group[0], Symbol::UNKNOWN, last % 64);
+        while lane < lanes.end.min(BLOCKS) {
+            let (next, mut symbol) = (bits.peek(), lookup.short(ahead));
+            let target = |symbol: &Symbol| symbol.target(place + usize::from(symbol.run));
+            if target(symbol) > last {
+                symbol = Some(lookup.long(next, &mut room)).filter(|symbol| target(symbol) <= last)?;
+            }
+            group[target(symbol)][lane] = symbol.number(next) << low_bit;
+            ahead = next.wrapping_shl(symbol.bits.into());
+            bits.skip(symbol.bits);
+            place += usize::from(symbol.run);
+            lane += usize::from(place >= last) + symbol.further_blocks(next);
+            place = select_unpredictable(place >= last, first, place + 1);
         }
-        corrections.read_up_to(earlier.count_ones() as u8, bits);
-        corrections.apply(earlier & self.needed, self.low_bit, &mut block);
+        group[0] = dc;
+        (*source, self.eob_run) = (bits, lane - lanes.end);
         Some(())
-    }
-
-    /// Reads the symbols of a refinement. The places of the zeros are listed first, so a run takes no loop.
-    #[inline(always)]
-    fn read_new(
-        &mut self,
-        bits: &mut Bits,
-        lookup: &SymbolLookup,
-        block: &mut Block,
-        corrections: &mut Corrections,
-    ) -> Option<()> {
-        let zeros = !*block.nonzero & self.places;
-        let mut room = [0; _];
-        let zero_places = list_places(zeros, &mut room);
-        let mut zeros_passed = 0;
-        loop {
-            let (symbol, next) = lookup.read(bits)?;
-            let [run, size] = nibbles(symbol);
-            if size != 1 && symbol != ZRL {
-                self.start_eob_run(bits, next, run);
-                return (size == 0).then_some(());
-            }
-            bits.skip(size);
-            zeros_passed += run;
-            let place = *zero_places.get(usize::from(zeros_passed))?;
-            corrections.read_up_to(place - self.first - zeros_passed, bits);
-            block.set(place, next, size, self.low_bit);
-            zeros_passed += 1;
-            if place == self.last {
-                return Some(());
-            }
-        }
-    }
-}
-
-/// For each byte, the places of its set bits, one in each byte of a word.
-static PLACES_IN_BYTE: [u64; 256] = {
-    let (mut lists, mut byte) = ([0; 256], 1_usize);
-    while byte < 256 {
-        lists[byte] = lists[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
-        byte += 1;
-    }
-    lists
-};
-
-/// The places of the set bits of `mask`, in rising order.
-#[inline(always)]
-fn list_places(mask: u64, room: &mut [u8; 64 + 8]) -> &[u8] {
-    let mut len = 0;
-    for (nth, byte) in (0..).zip(mask.to_le_bytes()) {
-        let places = PLACES_IN_BYTE[usize::from(byte)] + u64::from_le_bytes([8 * nth; 8]);
-        room[len..][..8].copy_from_slice(&places.to_le_bytes());
-        len += byte.count_ones() as usize;
-    }
-    &room[..len]
-}
-
-/// The correction bits of a block so far, from the top bit down.
-#[derive(Default)]
-struct Corrections {
-    bits: u64,
-    count: u8,
-}
-
-impl Corrections {
-    #[inline(always)]
-    fn read_up_to(&mut self, count: u8, bits: &mut Bits) {
-        self.bits |= bits.take(count - self.count) >> self.count;
-        self.count = count;
-    }
-
-    /// Moves each coefficient in `places` away from 0, if its bit is set.
-    #[inline(always)]
-    fn apply(mut self, mut places: u64, low_bit: u8, block: &mut Block) {
-        while places != 0 {
-            let coefficient = block.at(places.trailing_zeros() as u8);
-            let (step, negative) = ((top(self.bits, 1) as i16) << low_bit, *coefficient >> 15);
-            *coefficient = coefficient.wrapping_add((step ^ negative) - negative);
-            (places, self.bits) = (places & (places - 1), self.bits << 1);
-        }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use fearless_simd::{Level, dispatch};
 
 use super::colour;
-use super::dct::{self, BLOCKS, Group, QuantisationTable, ZIGZAG};
+use super::dct::{self, BLOCKS, Group, QuantisationTable, Workspace, ZIGZAG};
 use super::frame::{Component, Frame};
 use crate::memory::{self, Buffer};
 
@@ -48,7 +48,7 @@ impl Scaling {
     }
 }
 
-/// Holds the last two rows of MCUs.
+/// Holds the last two rows of MCUs. Each has room past its end for sixteen MCUs that belong to the next.
 pub(super) struct Plane {
     /// The blocks in an MCU, across and down.
     pub sampling: [usize; 2],
@@ -59,8 +59,10 @@ pub(super) struct Plane {
     stride: usize,
     /// The rows of one row of MCUs.
     mcu_height: usize,
-    /// The columns and rows of samples that the picture's wanted pixels are made from.
-    wanted: [Range<usize>; 2],
+    mcus_across: usize,
+    /// The MCUs whose samples will be looked at, across and down.
+    pub wanted: [Range<usize>; 2],
+    workspace: Box<Workspace>,
     /// Room for upsampling a row.
     sums: Vec<u16>,
     upsampled: Buffer,
@@ -72,20 +74,14 @@ impl Plane {
         component: &Component,
         quantisation: QuantisationTable,
         reduction: usize,
-        pixels: [Range<usize>; 2],
+        wanted: [Range<usize>; 2],
         level: Level,
     ) -> Result<Self> {
         let (scaling, sampling) = (Scaling::new(frame, component, reduction), component.sampling);
-        let blocks_across = frame.mcus()[0].next_multiple_of(BLOCKS) * sampling[0];
-        let stride = (blocks_across * scaling.block[0]).next_multiple_of(RUN);
+        let blocks_across = (frame.mcus()[0] + BLOCKS) * sampling[0];
+        let stride = (blocks_across * scaling.block[0]).next_multiple_of(RUN) + RUN;
         let mcu_height = sampling[1] * scaling.block[1];
-        // Upsampling may blend in one neighbour.
-        let wanted = [0, 1].map(|axis| {
-            let (pixels, upsampling) = (&pixels[axis], scaling.upsampling[axis]);
-            (pixels.start / upsampling).saturating_sub(1)..pixels.end.div_ceil(upsampling) + 1
-        });
         Ok(Self {
-            wanted,
             sampling,
             scaling,
             quantisation,
@@ -93,6 +89,9 @@ impl Plane {
             samples: Buffer::zeroed(2 * mcu_height * stride)?,
             stride,
             mcu_height,
+            mcus_across: frame.mcus()[0],
+            wanted,
+            workspace: Box::default(),
             sums: memory::zeroed(stride + 2)?,
             upsampled: Buffer::zeroed(scaling.upsampling[0] * stride)?,
         })
@@ -104,27 +103,47 @@ impl Plane {
         ZIGZAG[height - 1][width - 1]
     }
 
-    /// Turns `group` into samples, and clears the coefficients that those depend on. It is the `nth` group in
-    /// the row of blocks `block_row`, which counts from the top of `mcu_row`.
-    pub(super) fn transform(&mut self, group: &mut Group, mcu_row: usize, block_row: usize, nth: usize) {
-        let block = self.scaling.block;
-        let (left, top) = (nth * BLOCKS * block[0], mcu_row * self.mcu_height + block_row * block[1]);
-        let meets = |wanted: &Range<usize>, start: usize, len: usize| {
-            start < wanted.end && wanted.start < start + len
-        };
-        if !meets(&self.wanted[0], left, BLOCKS * block[0]) || !meets(&self.wanted[1], top, block[1]) {
-            return group[..=self.last_needed()].fill([0; BLOCKS]);
+    /// Turns `group` into samples if they are wanted, and clears the coefficients that those depend on. It holds
+    /// these `blocks` of the row `block_row`, which counts from the top of `mcu_row`.
+    pub(super) fn transform(
+        &mut self,
+        group: &mut Group,
+        mcu_row: usize,
+        block_row: usize,
+        blocks: Range<usize>,
+    ) {
+        let ([columns, rows], across, block) = (&self.wanted, self.sampling[0], self.scaling.block);
+        let is_wanted = rows.contains(&mcu_row)
+            && blocks.start < columns.end * across
+            && blocks.end > columns.start * across;
+        let reaches_next_row = blocks.end > self.mcus_across * across;
+        if blocks.is_empty() || !(is_wanted || reaches_next_row) {
+            return group[..=self.last_needed()].fill([0; _]);
         }
         let row = mcu_row % 2 * self.mcu_height + block_row * block[1];
-        let to = &mut self.samples[row * self.stride + left..];
-        dispatch!(self.level, simd => dct::inverse(simd, group, &self.quantisation, block, to, self.stride));
+        let to = &mut self.samples[row * self.stride + blocks.start * block[0]..];
+        dispatch!(self.level, simd => dct::inverse(simd, group, &self.quantisation, block, to, self.stride, &mut self.workspace));
     }
 
-    /// A `row` of the picture, at its full width or more.
+    /// Moves so many `mcus` from past the end of the row above to the start of `mcu_row`.
+    pub(super) fn carry_into(&mut self, mcu_row: usize, mcus: usize) {
+        let mcu_width = self.sampling[0] * self.scaling.block[0];
+        for row in (0..self.mcu_height).filter(|_| mcus > 0) {
+            let [to, above] =
+                [mcu_row, mcu_row + 1].map(|mcu_row| (mcu_row % 2 * self.mcu_height + row) * self.stride);
+            let from = above + self.mcus_across * mcu_width;
+            self.samples.copy_within(from..from + mcus * mcu_width, to);
+        }
+    }
+
+    /// These `columns` of a `row` of the picture, and more up to a whole run. They start with an MCU.
     #[inline(always)]
-    pub(super) fn row(&mut self, row: usize) -> &[u8] {
-        let Scaling { upsampling: [across, down], size: [width, height], .. } = self.scaling;
-        let stored = |row: usize| &self.samples[row % (2 * self.mcu_height) * self.stride..][..self.stride];
+    pub(super) fn row(&mut self, row: usize, columns: &Range<usize>) -> &[u8] {
+        let Scaling { upsampling: [across, down], size: [_, height], .. } = self.scaling;
+        let (left, width) = (columns.start / across, columns.len().div_ceil(across));
+        let stored = |row: usize| {
+            &self.samples[row % (2 * self.mcu_height) * self.stride + left..][..width.next_multiple_of(RUN)]
+        };
         let near = row / down;
         if self.scaling.blends() {
             let below = row % 2 == 1;

@@ -23,7 +23,7 @@ pub(super) fn all_scans(input: &Input, frame: &Frame, first: &Scan, tables: &Tab
             scans.push(scan);
             return Ok(scans);
         }
-        let end = Bitstream::new(input, &scan)?.find_end()?;
+        let end = Bitstream::new(input, &scan).find_end()?;
         scans.push(scan);
         ensure!(scans.len() < MOST_SCANS, unread(&format!("over {MOST_SCANS} scans")));
         let bytes = read_to_scan(input, end)?;

@@ -8,10 +8,9 @@ use super::marker::{
     APP0, APP1, APP2, APP10, APP13, COM, JFIF_START, PROFILE_START, Segment, XMP_START, read_to_scan,
     segments,
 };
-use super::parts;
-use crate::format::margins::Margins;
+use super::{Jpeg, parts};
 use crate::format::pixels::cmyk_to_rgb;
-use crate::format::{Data, Decoding, Input, exif, xmp};
+use crate::format::{Data, Decoding, Input, Source, exif, xmp};
 use crate::image::{Info, Resolution, Space, Unit};
 use crate::sample::DType;
 use crate::simd;
@@ -19,10 +18,7 @@ use crate::simd;
 /// A block of 64 pixels takes at least one bit.
 const MOST_PIXELS_PER_BYTE: usize = 512;
 
-pub(super) fn open(
-    input: &Input,
-    Decoding { reduction, alone, .. }: Decoding,
-) -> Result<(Info, Data, Margins)> {
+pub(super) fn open(input: &Input, Decoding { reduction, alone, .. }: Decoding) -> Result<Source> {
     let head = read_to_scan(input, 0)?;
     let (found, scan_start) = segments(&head)?;
     let plan = DecodePlan::new(input, &found, scan_start, reduction, simd::level())?;
@@ -31,12 +27,12 @@ pub(super) fn open(
     anyhow::ensure!(components != 2, unread("2 channels"));
     let mut info = Info::picture(DType::U8, [height, width], components.min(3));
     describe(&mut info, &found);
-    let margins = plan.margins.clone();
+    let margins = Some(plan.margins.clone());
     let mut data = parts::stream(plan.into(), alone);
     if components == 4 {
         data = cmyk_to_rgb(data, width * height, info.colour.profile.take(), true);
     }
-    Ok((info, data, margins))
+    Ok(Source { margins, reduces: true, ..Source::new(&Jpeg, info, data) })
 }
 
 /// A JPEG inside another file, which says what its channels mean: four are left as they are, not taken for

@@ -10,7 +10,7 @@ use super::tables::{AC, DC, Tables};
 use crate::problem::damaged;
 
 /// An MCU has at most this many blocks (T.81, B.2.3).
-pub(super) const MOST_MCU_BLOCKS: usize = 10;
+const MOST_MCU_BLOCKS: usize = 10;
 /// The highest bit at which a progressive scan may stop (T.81, table B.3).
 const HIGHEST_LOW_BIT: u8 = 13;
 

@@ -3,8 +3,6 @@
 //! The end of a block cannot be predicted. So the values of many blocks are listed first, and the
 //! list is then coded in loops that know nothing of blocks.
 
-use fearless_simd::{mask8x64, prelude::*, u8x64};
-
 use super::dct::BLOCKS;
 use super::frame::Frame;
 use super::groups::{Groups, MOST_SLOTS, Slot, slots, start_of};
@@ -59,7 +57,7 @@ pub(super) struct SymbolWriter<'a> {
     /// Each component's last DC, from which the next is coded as a change.
     predictions: [i16; 3],
     /// The place and the block of each listed value. A 0 comes before the first place.
-    places: [u8; 1 + 64 * MOST_SLOTS],
+    places: [u8; 1 + 64 * MOST_SLOTS + 8],
     blocks: [u8; 64 * MOST_SLOTS],
     /// The last `count` of these bits do not fill a byte yet.
     bits: u64,
@@ -76,17 +74,20 @@ impl<'a> SymbolWriter<'a> {
 
     /// Writes the first `mcus` of `groups`. `nonzero` has a bit for each coefficient that is not 0.
     #[inline(always)]
-    pub(super) fn write<S: Simd>(&mut self, simd: S, groups: &mut Groups, nonzero: &[u64], mcus: usize) {
+    pub(super) fn write(&mut self, groups: &mut Groups, nonzero: &[u64], mcus: usize) {
         let (slots, mut len) = (&self.codebook.slots, 0);
+        // Up to the highest EOB. The same for all blocks, since a loop of changing length is mispredicted.
+        let bytes = (nonzero.iter().fold(1, |all, nonzero| all | nonzero).ilog2() + 1) as u8 / 8 + 1;
         for &Slot { block, component } in &slots[..slots.len() / BLOCKS * mcus] {
             let dc = groups.at(start_of(block).into());
             *dc -= std::mem::replace(&mut self.predictions[usize::from(component)], *dc);
             let coded = with_zrl_and_eob(nonzero[usize::from(block)]);
-            let places =
-                u8x64::from_fn(simd, |place| place as u8).compress(mask8x64::from_bitmask(simd, coded));
-            places.store_slice(&mut self.places[1 + len..][..64]);
             self.blocks[len..][..64].fill(block);
-            len += coded.count_ones() as usize;
+            len += list_places(
+                coded,
+                bytes,
+                self.places[1 + len..].first_chunk_mut().expect("room for every block"),
+            );
         }
         let (mut symbols, mut values) = ([0; AT_ONCE], [0; AT_ONCE]);
         for start in (0..len).step_by(AT_ONCE) {
@@ -174,4 +175,27 @@ fn with_zrl_and_eob(nonzero: u64) -> u64 {
             beyond => coded |= 1 << beyond.trailing_zeros(),
         }
     }
+}
+
+/// For each byte, the places of its set bits, one in each byte of a word.
+static PLACES_IN_BYTE: [u64; 256] = {
+    let (mut lists, mut byte) = ([0; 256], 1_usize);
+    while byte < 256 {
+        lists[byte] = lists[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
+        byte += 1;
+    }
+    lists
+};
+
+/// Lists the places of the set bits of `mask`, which lie in its low `bytes`, in rising order. Returns how many.
+#[inline(always)]
+fn list_places(mask: u64, bytes: u8, room: &mut [u8; 64 + 8]) -> usize {
+    let mut len = 0;
+    for nth in 0..bytes.min(8) {
+        let byte = (mask >> (8 * nth)) as u8;
+        let places = PLACES_IN_BYTE[usize::from(byte)] + u64::from_le_bytes([8 * nth; 8]);
+        room[len % 64..][..8].copy_from_slice(&places.to_le_bytes());
+        len += byte.count_ones() as usize;
+    }
+    len
 }

@@ -7,8 +7,13 @@ use fastrand::Rng;
 use fearless_simd::Level;
 use libjpeg_turbo_rs::{self as turbo, PixelFormat, ScanScript, Subsampling, Subsampling::*};
 
+use super::bitstream::Bitstream;
+use super::blocks::BlockReader;
+use super::dct::BLOCKS;
 use super::decode::DecodePlan;
 use super::encode::Encoder;
+use super::groups::{Groups, slots};
+use super::guesses::Guesses;
 use super::marker::{DHT, EOI, RST0, SOS, segment_bytes, segments};
 use super::tables::{AC, DC, Tables};
 use super::{parts, standard};
@@ -205,6 +210,89 @@ fn threads_give_the_pixels_of_one_and_its_errors() {
             assert!(both(&file, 1) == [None, None], "a missing interval");
         }
     });
+}
+
+#[test]
+fn without_restart_markers_too_threads_give_the_pixels_of_one_and_its_errors() {
+    let mut random = Rng::with_seed(8);
+    for (nth, (channels, subsampling)) in KINDS.into_iter().chain([(3, S411), (4, S444)]).enumerate() {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(2 + nth % 3).build().unwrap();
+        let picture = Picture::new([random.usize(520..700), 900], channels, 120, &mut random);
+        for progressive in [false, channels < 4] {
+            let peer = picture.peer(subsampling, 92).progressive(progressive).optimize_huffman(random.bool());
+            let file = peer.encode().unwrap();
+            let agreed = |file: &[u8], reduction| {
+                let plan = plan(file, reduction, simd::level()).unwrap();
+                let [one, many] =
+                    [false, true].map(|alone| pool.install(|| decoded(plan.clone(), alone).ok()));
+                assert!(one == many, "{subsampling:?} at 1/{reduction}, progressive: {progressive}");
+                one.is_some()
+            };
+            assert!([1, 2, 4, 8].iter().all(|&reduction| agreed(&file, reduction)));
+            assert!(agreed(&[&file[..], &file].concat(), 8), "with a second picture");
+            assert!(!agreed(&file[..file.len() - 100], 8));
+            for _ in 0..4 {
+                let (at, mut changed) = (random.usize(2000..file.len() - 9000), file.clone());
+                assert!(!agreed(&[&file[..at], &file[at + 8000..]].concat(), 8), "a hole at {at}");
+                changed[at] ^= 1 << random.u8(..8);
+                agreed(&changed, 4);
+            }
+        }
+    }
+}
+
+#[test]
+fn most_of_the_guesses_of_another_thread_are_right() {
+    let picture = Picture::new([1024, 768], 3, 120, &mut Rng::with_seed(9));
+    let plan = plan(&picture.peer(S420, 92).encode().unwrap(), 8, simd::level()).unwrap();
+    let (scan, mut groups) = (&plan.first_scan, Groups::new());
+    let mut blocks = BlockReader::new(scan, &slots(&plan.frame));
+    let planes = plan.planes(std::slice::from_ref(scan)).unwrap();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let mut guesses = pool.install(|| Guesses::start(&plan, &planes, &blocks)).unwrap();
+    let (mut stream, mcus, mut guessed) = (Bitstream::new(&plan.input, scan), scan.mcus[0] * scan.mcus[1], 0);
+    for _ in 0..mcus {
+        guessed += BLOCKS * usize::from(guesses.take(stream.bits_read(), &mut groups).unwrap().is_some());
+        blocks.rewind();
+        while blocks.next < plan.frame.mcu_blocks() {
+            stream.read(|bits| blocks.read(bits, plan.frame.mcu_blocks(), &mut groups)).unwrap();
+        }
+    }
+    assert!(guessed > mcus / 3, "{guessed} of {mcus}");
+}
+
+#[test]
+fn pixels_within_the_margins_are_those_of_the_whole_picture() {
+    let mut random = Rng::with_seed(10);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    for (channels, subsampling) in KINDS.into_iter().chain(RARE_KINDS) {
+        let picture = Picture::new([random.usize(550..650), 400], channels, 255, &mut random);
+        for (progressive, interval) in [(false, 0), (false, 7), (channels < 4, 0)] {
+            let file = picture
+                .peer(subsampling, 95)
+                .progressive(progressive)
+                .restart_blocks(interval)
+                .encode()
+                .unwrap();
+            for reduction in [1, 2, 8] {
+                let (plan, whole) =
+                    (plan(&file, reduction, simd::level()).unwrap(), reduced(&file, reduction).unwrap());
+                let [width, _] = plan.size();
+                let [left, top] = plan.size().map(|length| random.usize(..length / 2));
+                plan.margins.set(left, top);
+                let [columns, rows] = plan.margins.within(plan.size());
+                let found = pool.install(|| decoded(plan, true)).unwrap();
+                for row in rows {
+                    let wanted =
+                        (row * width + columns.start) * channels..(row * width + columns.end) * channels;
+                    assert!(
+                        found[wanted.clone()] == whole[wanted],
+                        "{subsampling:?} at 1/{reduction}: {row}, {columns:?}"
+                    );
+                }
+            }
+        }
+    }
 }
 
 #[test]

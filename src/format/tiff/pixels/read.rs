@@ -189,7 +189,7 @@ fn start_thread(
 ) -> Result<DecodingThread> {
     let pages = stripes.pages.clone();
     let share = stripes.in_parts().skip(turn).step_by(threads);
-    DecodingThread::start(share, 0, move |(part, bytes), pixels| {
+    <DecodingThread>::start(share, 0, move |(part, bytes), pixels| {
         let mut to = pixels.set_len(bytes)?;
         for (page, stretch) in part {
             let now;
