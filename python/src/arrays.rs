@@ -72,6 +72,17 @@ impl<'py> Native<'py> {
         Ok(native)
     }
 
+    /// Has `work` make `out` from `input`, through a copy if it cannot be written directly.
+    pub fn write_into(
+        out: &Array<'py>,
+        input: &Self,
+        work: impl FnOnce(View, ViewMut) -> PyResult<()>,
+    ) -> PyResult<()> {
+        let mut room = Self::for_out(out, Some(input))?;
+        work(input.view(), room.view_mut())?;
+        if out.is(&room.array) { Ok(()) } else { out.set_item(out.py().Ellipsis(), &room.array) }
+    }
+
     fn first(&self) -> *mut u8 {
         // SAFETY: it is an array.
         unsafe { (*self.array.as_array_ptr()).fields.data.cast() }
@@ -153,7 +164,7 @@ pub fn dtype_of(array: &Array) -> PyResult<DType> {
     })
 }
 
-fn descriptor(py: Python, of: DType) -> PyResult<Bound<PyArrayDescr>> {
+pub fn descriptor(py: Python, of: DType) -> PyResult<Bound<PyArrayDescr>> {
     use DType::*;
     Ok(match of {
         Bool => dtype::<bool>(py),

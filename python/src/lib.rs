@@ -5,9 +5,11 @@
 
 mod arrays;
 mod calls;
+mod chunks;
 mod description;
 mod files;
 mod messages;
+mod plans;
 mod settings;
 mod threads;
 
@@ -34,10 +36,12 @@ mod _native {
     use super::{
         after_fork,
         calls::{grad, load, resize},
+        chunks::Chunks,
         command,
         description::Description,
         files::{resize_file, save},
         messages::UpsampWarning,
+        plans::Plan,
         settings::keywords,
     };
 

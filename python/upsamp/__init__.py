@@ -22,11 +22,16 @@ if hasattr(os, "register_at_fork"):
 # The command starts here too, and importing NumPy or even `typing` takes longer than most of its jobs.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from . import torch as torch
     from ._calls import grad, load, resize, resize_file, save
     from ._image import Image
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "torch":
+            import importlib
+
+            return importlib.import_module(".torch", __name__)
         if name not in __all__:
             raise AttributeError(f"module 'upsamp' has no attribute {name!r}")
         from . import _calls

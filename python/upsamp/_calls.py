@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, BinaryIO, overload
 
@@ -16,7 +17,7 @@ from ._image import Image, as_array
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ._keywords import FileKeywords, GradKeywords, LoadKeywords, Path, ResizeKeywords, SaveKeywords
+    from ._keywords import DaskArray, FileKeywords, GradKeywords, LoadKeywords, Path, ResizeKeywords, SaveKeywords
 
 __all__ = ["Image", "grad", "load", "resize", "resize_file", "save"]
 
@@ -25,6 +26,10 @@ __all__ = ["Image", "grad", "load", "resize", "resize_file", "save"]
 def resize(  # type: ignore[overload-overlap]
     x: Image, /, *, out: NDArray[Any] | None = None, threads: int | None = None, **keywords: Unpack[ResizeKeywords]
 ) -> Image: ...
+@overload
+def resize(  # type: ignore[overload-overlap]
+    x: DaskArray, /, *, chunks: Any = None, threads: int | None = None, **keywords: Unpack[ResizeKeywords]
+) -> Any: ...
 @overload
 def resize(
     x: ArrayLike, /, *, out: NDArray[Any] | None = None, threads: int | None = None, **keywords: Unpack[ResizeKeywords]
@@ -38,7 +43,7 @@ def resize(x: Any, /, *, out: NDArray[Any] | None = None, threads: int | None = 
     Args:
         x: An array of any strides and of any boolean, integer or float type, or an `Image`. Unless `layout` names
             an array's axes, they are W, HW, NCHW or NCDHW. Three axes are DHW if the keywords name three, HWC if
-            only the last is 4 or less, and CHW if only the first is.
+            only the last is 4 or less, and CHW if only the first is. A Dask array gives a lazy one, in `chunks`.
         out: An array of the result's shape and type, to write it into.
         threads: The most threads to use; by default, one for each core.
         **keywords: The command's flags, with `_` for `-`. One is the target: `scale`, `size`, `width`, `height`,
@@ -58,6 +63,10 @@ def resize(x: Any, /, *, out: NDArray[Any] | None = None, threads: int | None = 
     """
     if type(x) is np.ndarray:
         return _native.resize(x, None, out, threads, keywords)[0]
+    if "dask.array" in sys.modules and isinstance(x, sys.modules["dask.array"].Array):
+        from . import _dask
+
+        return _dask.resize(x, out, threads, keywords)
     if not isinstance(x, Image):
         return _native.resize(as_array(x), None, out, threads, keywords)[0]
     array, description, turn = x._described()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 from numpy.typing import DTypeLike, NDArray
 
@@ -14,6 +14,12 @@ Path = str | os.PathLike[str]
 Lengths = int | Sequence[int] | NDArray[Any] | str
 Numbers = float | Fraction | Sequence[float | Fraction | str] | NDArray[Any] | str
 Colour = int | Sequence[int] | str
+
+
+class DaskArray(Protocol):
+    """Stands for `dask.array.Array`, since Dask need not be installed."""
+
+    def __dask_graph__(self) -> Any: ...
 
 
 class TargetKeywords(TypedDict, total=False):

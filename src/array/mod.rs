@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::kernel::{Kept, Resampler, Samples, Treatment};
 use crate::memory;
 use crate::plan::Operator;
-use crate::sample::{Float, Sample};
+use crate::sample::{DType, Float, Sample};
 use bands::collect_bands;
 pub(crate) use bands::run_bands;
 #[cfg(feature = "files")]
@@ -151,9 +151,21 @@ impl Plan {
         &self,
         operator: &Operator,
         input: ArrayView<T, D>,
+        output: ArrayViewMut<T, D>,
+    ) -> Result<(), Error> {
+        self.run_as(T::DTYPE, operator, input, output)
+    }
+
+    /// The samples are of `dtype`, and `T` is any type of its size.
+    pub(crate) fn run_as<T: Sample, D: Dimension>(
+        &self,
+        dtype: DType,
+        operator: &Operator,
+        input: ArrayView<T, D>,
         mut output: ArrayViewMut<T, D>,
     ) -> Result<(), Error> {
         let (shape, samples) = self.result_of::<T, D>(operator, input.raw_dim())?;
+        let samples = Samples { from: dtype, to: dtype, ..samples };
         require_shape(shape.slice(), output.shape())?;
         if output.is_empty() {
             return Ok(());

@@ -90,4 +90,10 @@ impl fmt::Display for Error {
     }
 }
 
+impl From<crate::Error> for Error {
+    fn from(error: crate::Error) -> Self {
+        Self::new(&error.into())
+    }
+}
+
 impl std::error::Error for Error {}

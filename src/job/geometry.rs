@@ -15,7 +15,7 @@ use super::target::Target;
 use super::warp;
 use super::words::ModeName;
 use crate::image::{Affine, Axis, Frame, Info, Kind, Reorder, Space};
-use crate::plan::{self, Grid, Method, Mode, ObliqueGrid, Operator};
+use crate::plan::{self, Grid, Method, Mode, ObliqueGrid, Operator, Window};
 use crate::problem::{problem, refuse};
 use crate::text::shape_text;
 
@@ -193,10 +193,23 @@ impl Geometry {
 
     /// Writes `sample` to the positions outside the input, in these `rows` of the output.
     pub(super) fn fill_outside(&self, rows: Range<usize>, band: &mut [u8], sample: &[u8]) {
+        self.fill_outside_of(None, rows, band, sample);
+    }
+
+    /// As `fill_outside`, for the rows of a window.
+    pub(super) fn fill_outside_of(
+        &self,
+        window: Option<[Window; 3]>,
+        rows: Range<usize>,
+        band: &mut [u8],
+        sample: &[u8],
+    ) {
+        let window =
+            window.unwrap_or_else(|| self.output.lengths().map(|length| Window::unchanged(&(0..length))));
         let row_bytes = band.len() / rows.len();
-        let pixel_bytes = row_bytes / self.output.lengths()[2];
+        let pixel_bytes = row_bytes / window[2].outputs;
         // Pieces of this are copied, which is far quicker than going sample by sample.
-        let (filler, columns_inside) = (sample.repeat(256), self.columns_inside());
+        let (filler, columns_inside) = (sample.repeat(256), self.columns_inside(window));
         for (number, row) in rows.zip(band.chunks_exact_mut(row_bytes)) {
             let inside = columns_inside(number);
             for part in [0..inside.start * pixel_bytes, inside.end * pixel_bytes..row_bytes] {
@@ -208,11 +221,15 @@ impl Geometry {
     }
 
     /// From the number of an output row to its columns that are made from the input.
-    fn columns_inside(&self) -> impl Fn(usize) -> Range<usize> {
-        let [depth, height, _] = self.output.lengths();
+    fn columns_inside(&self, window: [Window; 3]) -> impl Fn(usize) -> Range<usize> {
+        let [depth, height, _] = window.map(|axis| axis.outputs);
         let mut inside = [0..1, 0..1, 0..1];
         inside.iter_mut().rev().zip(self.grids.iter().rev()).for_each(|(range, grid)| *range = grid.inside());
-        let [slices, rows, columns] = inside;
+        let [slices, rows, columns] = [0, 1, 2].map(|axis| {
+            let own =
+                |output: usize| output.saturating_sub(window[axis].first_output).min(window[axis].outputs);
+            own(inside[axis].start)..own(inside[axis].end)
+        });
         move |row| match &self.oblique {
             Some(grid) => grid.inside(row),
             None if slices.contains(&(row / height % depth)) && rows.contains(&(row % height)) => {

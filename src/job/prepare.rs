@@ -133,6 +133,12 @@ impl<'a> Preparation<'a> {
         if let (Verdict::CannotTell, Some(appeal)) = (judgement.verdict, appeal) {
             judgement.verdict = appeal(&self.source);
         }
+        Ok(Prepared { placement, ..self.settle(judgement)? })
+    }
+
+    /// Settles the steps for samples that were judged so.
+    pub(super) fn settle(self, judgement: Judgement) -> Result<Prepared> {
+        let look = self.look();
         let Self { spec, holds, mut source, reopen, reduction, geometry, filter, contest } = self;
         let input = source.info.clone();
         let again = || adopt(reopen(reduction)?, spec, holds);
@@ -150,7 +156,7 @@ impl<'a> Preparation<'a> {
         leave_margins(spec, &source, &steps);
         let (input, data) = Recolour::apply_all(&steps.recolouring, input, source.data);
         let data = data.reordered(&steps.geometry.reorder, input.dtype);
-        Ok(Prepared { steps, placement, input, basis, data, late_turn, contest })
+        Ok(Prepared { steps, placement: None, input, basis, data, late_turn, contest })
     }
 
     /// Under `auto`, has a JPEG or a lossy WebP decoded at the smallest scale that leaves a shrink of 2 for the filter.
@@ -180,7 +186,7 @@ impl<'a> Preparation<'a> {
     }
 
     /// Asks only what the mode and the formats make use of.
-    fn look(&self) -> Look {
+    pub(super) fn look(&self) -> Look {
         let Self { spec, holds, source, .. } = self;
         let may_give_indices =
             source.info.colour.palette.is_some() && holds.palettes == Palettes::IndicesAlone;

@@ -200,6 +200,11 @@ impl ViewMut<'_> {
         Self(Strided::new(first, dtype, shape, strides), PhantomData)
     }
 
+    /// The size of its samples.
+    pub fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+
     pub(super) fn arranged(self, order: &[Option<usize>]) -> Self {
         Self(self.0.arranged(order), PhantomData)
     }

@@ -19,7 +19,7 @@ pub(super) fn blender(
 ) -> Result<Box<dyn Kernel>> {
     let is_precise = working_type(operator, samples) == DType::F64;
     let tables = operator.tables(is_precise)?;
-    Ok(if !treatment.changes_bytes(samples) && tables.iter().all(Table::only_copies) {
+    Ok(if !treatment.changes_bytes(samples) && tables.iter().map(Table::whole).all(Table::only_copies) {
         Box::new(Pick::new(level, tables, treatment.input_pixel_bytes(samples))?)
     } else if is_precise {
         Box::new(Blend::<f64>::new(level, tables, samples, treatment)?)

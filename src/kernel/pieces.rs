@@ -18,7 +18,7 @@ use crate::plan::Table;
 use crate::sample::DType;
 
 /// A neighbour's blocks end this far from the voxel.
-const RADIUS: usize = 2;
+const RADIUS: usize = crate::plan::VOTE_RADIUS;
 const SIDE: usize = 2 * RADIUS + 1;
 
 /// Some voxels of the cube, a bit for each, in the order of memory.
@@ -104,8 +104,8 @@ impl Guard {
     pub(super) fn new(nearest: &[Table; 3], linear: &[Table; 3], dtype: DType) -> Result<Self> {
         Ok(Self {
             tables: [nearest[0].widened(RADIUS)?, nearest[1].widened(RADIUS)?],
-            shown: nearest.each_ref().map(|table| table.reach(0..table.outputs())),
-            blended: linear.each_ref().map(|table| table.span() > 1),
+            shown: nearest.each_ref().map(Table::reach_of_whole),
+            blended: linear.each_ref().map(|table| table.whole().span() > 1),
             dtype,
         })
     }

@@ -13,11 +13,13 @@ mod table;
 #[cfg(feature = "files")]
 mod warp;
 mod whole;
+mod window;
 
 pub use factor::Factor;
 pub use grid::{Coords, Edge};
 pub(crate) use grid::{Grid, Placement, Target};
 pub(crate) use table::{Table, Tap, rows_read};
+pub(crate) use window::{VOTE_RADIUS, Window};
 #[cfg(feature = "files")]
 pub(crate) use {oblique::ObliqueGrid, warp::Sampling, warp::Warp};
 
@@ -141,6 +143,11 @@ impl Axis {
         Self { grid: Grid::identity(length), filter: Filter::Linear }
     }
 
+    /// `nearest-exact` on the same grid, unless it picks already.
+    fn nearest(self) -> Self {
+        if self.filter == Filter::Floor { self } else { Self { filter: Filter::Nearest, ..self } }
+    }
+
     /// The weights. `precise` keeps those that only f64 arithmetic can feel.
     pub(crate) fn table(&self, precise: bool) -> Result<Table> {
         self.filter.table(&self.grid, precise, false)
@@ -169,6 +176,8 @@ pub(crate) struct Operator {
     /// Whether the transposed tables run, from the output's shape to the input's.
     pub backward: bool,
     pub device: Device,
+    /// The part of a forward pass that is made, if not all.
+    pub window: Option<[Window; 3]>,
 }
 
 impl Operator {
@@ -193,7 +202,13 @@ impl Operator {
             };
         }
         let method = modes.iter().map(|mode| mode.method()).find(|&method| method != Method::Pick);
-        Self { axes, method: method.unwrap_or(Method::Pick), backward: false, device: Device::Cpu }
+        Self {
+            axes,
+            method: method.unwrap_or(Method::Pick),
+            backward: false,
+            device: Device::Cpu,
+            window: None,
+        }
     }
 
     pub(crate) fn with_edge(mut self, edge: Edge) -> Self {
@@ -202,7 +217,7 @@ impl Operator {
     }
 
     pub(crate) fn identity(lengths: [usize; 3], method: Method) -> Self {
-        Self { axes: lengths.map(Axis::identity), method, backward: false, device: Device::Cpu }
+        Self { axes: lengths.map(Axis::identity), method, backward: false, device: Device::Cpu, window: None }
     }
 
     /// A forward blend as two: every axis but the slowest that changes, and then that one.
@@ -224,25 +239,26 @@ impl Operator {
 
     /// The lengths that are read and the lengths that are written.
     pub(crate) fn lengths(&self) -> ([usize; 3], [usize; 3]) {
+        if let Some(window) = self.window {
+            return (window.map(|axis| axis.inputs), window.map(|axis| axis.outputs));
+        }
         let input = self.axes.map(|axis| axis.grid.input);
         let output = self.axes.map(|axis| axis.grid.output);
         if self.backward { (output, input) } else { (input, output) }
     }
 
     pub(crate) fn tables(&self, precise: bool) -> Result<[Table; 3]> {
-        let table = |axis: &Axis| match self.backward {
-            true => axis.filter.table(&axis.grid, precise, true)?.transposed(),
-            false => axis.table(precise),
+        let table = |index: usize| match (&self.axes[index], self.window) {
+            (axis, _) if self.backward => axis.filter.table(&axis.grid, precise, true)?.transposed(),
+            (axis, Some(window)) => axis.table(precise)?.cut(window[index]),
+            (axis, None) => axis.table(precise),
         };
-        Ok([table(&self.axes[0])?, table(&self.axes[1])?, table(&self.axes[2])?])
+        Ok([table(0)?, table(1)?, table(2)?])
     }
 
-    /// The tables of `nearest-exact` on the same grids. An axis that picks has its own.
+    /// The tables of `nearest-exact` on the same grids.
     pub(crate) fn nearest_tables(&self) -> Result<[Table; 3]> {
-        let nearest = |axis: Axis| {
-            if axis.filter == Filter::Floor { axis } else { Axis { filter: Filter::Nearest, ..axis } }
-        };
-        Self { axes: self.axes.map(nearest), ..*self }.tables(false)
+        Self { axes: self.axes.map(Axis::nearest), ..*self }.tables(false)
     }
 
     pub(crate) fn is_identity(&self) -> bool {

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::Window;
 use crate::error::Result;
 use crate::memory;
 
@@ -26,6 +27,8 @@ pub(crate) struct Table {
     reach: Vec<[u32; 2]>,
     span: usize,
     is_identity: bool,
+    /// The table that this was cut from, and the input of that one with which this starts.
+    cut_from: Option<(Box<Table>, usize)>,
 }
 
 impl Table {
@@ -61,7 +64,30 @@ impl Table {
         let span = reach.iter().map(|[start, end]| (end - start) as usize).max().unwrap_or(0);
         let copies = |output: usize| row(output) == [Tap { index: output as u32, weight: 1.0 }];
         let is_identity = inputs == reach.len() && (0..inputs).all(copies);
-        Ok(Self { inputs, row_ends, taps, reach, span, is_identity })
+        Ok(Self { inputs, row_ends, taps, reach, span, is_identity, cut_from: None })
+    }
+
+    /// The rows of a window, over its inputs.
+    pub(super) fn cut(self, window: Window) -> Result<Self> {
+        let renumbered = |tap: &Tap| Tap { index: tap.index - window.first_input as u32, ..*tap };
+        let part = Self::build(window.inputs, window.outputs, self.span, |output, taps| {
+            taps.extend(self.row(window.first_output + output).iter().map(renumbered))
+        })?;
+        let is_identity = part.is_identity && self.is_identity;
+        Ok(Self { is_identity, cut_from: Some((Box::new(self), window.first_input)), ..part })
+    }
+
+    /// The table that this was cut from, or itself. Whatever can change a result is decided on that.
+    pub(crate) fn whole(&self) -> &Self {
+        self.cut_from.as_ref().map_or(self, |(whole, _)| whole)
+    }
+
+    /// Those of its inputs that lie in the reach of the whole table.
+    pub(crate) fn reach_of_whole(&self) -> Range<usize> {
+        let (whole, first) = (self.whole(), self.cut_from.as_ref().map_or(0, |&(_, first)| first));
+        let (reach, own) =
+            (whole.reach(0..whole.outputs()), |input: usize| input.saturating_sub(first).min(self.inputs));
+        own(reach.start)..own(reach.end)
     }
 
     pub(crate) fn transposed(&self) -> Result<Self> {

@@ -79,7 +79,7 @@ impl Warp {
             let filter = prefilter.unwrap_or(Filter::Nearest);
             *framed = Axis { grid: reached(&grid, axis, sampling.radius())?, filter };
         }
-        let framing = Operator { axes, method, backward: false, device: Device::Cpu };
+        let framing = Operator { axes, method, backward: false, device: Device::Cpu, window: None };
         let voxels = framing.lengths().1.into_iter().fold(1, usize::saturating_mul);
         if u32::try_from(voxels).is_err() {
             return Err(Error::Conflict("a rotated grid can draw on at most 4294967295 voxels of a volume"));

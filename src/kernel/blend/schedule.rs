@@ -43,7 +43,8 @@ struct Order {
 }
 
 impl Order {
-    fn choose<F: Real>([depth, height, width]: &[Table; 3], samples: Samples, treatment: &Treatment) -> Self {
+    fn choose<F: Real>(tables: &[Table; 3], samples: Samples, treatment: &Treatment) -> Self {
+        let [depth, height, width] = tables.each_ref().map(Table::whole);
         let plain = depth.is_identity() && !treatment.prepares();
         let pairs = (samples.from, samples.to) == (DType::U8, DType::U8)
             && !treatment.finishes()
