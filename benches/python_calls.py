@@ -39,6 +39,8 @@ PYTORCH_MODES = {"nearest": "nearest", "linear": "bilinear", "cubic": "bicubic",
 SETTLING_SECONDS = 0.01
 # Calls are timed in groups of at least this long, beside which reading the clock costs nothing.
 GROUP_SECONDS = 2e-4
+# The libraries take turns, so that a busy moment of the machine does not fall on one alone.
+ROUNDS = 4
 SHORT_SIDE, CROP = 256, 224
 
 
@@ -52,7 +54,7 @@ class Row:
 def best_seconds(call: Call, budget: float) -> float:
     time.sleep(SETTLING_SECONDS)
     begun, times, repeats = time.perf_counter(), list[float](), 1
-    while len(times) < (3 if sum(times) < 1 else 1) or time.perf_counter() - begun < budget:
+    while len(times) < (2 if sum(times) < 0.5 else 1) or time.perf_counter() - begun < budget:
         start = time.perf_counter()
         for _ in range(repeats):
             call()
@@ -157,7 +159,9 @@ def race(rows: list[Row], budget: float) -> None:
     print("| call | upsamp, ms | fastest peer, ms | times as fast |\n|---|---|---|---|")
     ratios = {}
     for row in rows:
-        times = {library: 1e3 * best_seconds(call, budget) for library, call in row.calls().items()}
+        calls = row.calls()
+        rounds = [{name: best_seconds(call, budget / ROUNDS) for name, call in calls.items()} for _ in range(ROUNDS)]
+        times = {name: 1e3 * min(found[name] for found in rounds) for name in calls}
         ours = times.pop("upsamp")
         peer = min(times, key=times.__getitem__)
         ratios[row.name] = times[peer] / ours
@@ -173,7 +177,7 @@ def main() -> None:
     parser.add_argument("table", choices=["cells", "calls"])
     parser.add_argument("words", nargs="*", metavar="WORD")
     parser.add_argument("--photo", type=Path, help="a photo of 6 MP or more, from which the JPEGs are made")
-    parser.add_argument("--seconds", type=float, default=0.03, help="the least time to spend on each call")
+    parser.add_argument("--seconds", type=float, default=0.12, help="the least time to spend on each call")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         rows = list(cells() if args.table == "cells" else calls(args.photo, Path(folder)))

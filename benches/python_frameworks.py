@@ -44,7 +44,10 @@ def passes(shape: tuple[int, ...], scale: float, mode: str, layout: str, dtype: 
     def both(interpolate: Callable[..., torch.Tensor]) -> object:
         return torch.autograd.grad(interpolate(x, scale_factor=scale, mode=mode), x, gradient)
 
-    return {"upsamp": partial(both, upsamp.torch.interpolate), "PyTorch": partial(both, torch.nn.functional.interpolate)}
+    return {
+        "upsamp": partial(both, upsamp.torch.interpolate),
+        "PyTorch": partial(both, torch.nn.functional.interpolate),
+    }
 
 
 def feature_maps(dtype: str) -> Iterator[Row]:
@@ -60,7 +63,7 @@ def in_memory() -> dict[str, Call]:
 
     x = da.from_array(np.random.default_rng(0).integers(0, 4096, (256, 384, 384), np.uint16), 128, name=False)
     shape, step = tuple(length * 3 // 2 for length in x.shape), 1 / 1.5
-    peer = partial(affine_transform, x, np.eye(3) * step, (step - 1) / 2, shape, (192,) * 3, order=1, mode="nearest")
+    peer = partial(affine_transform, x, np.eye(3) * step, (step - 1) / 2, shape, 1, (192,) * 3, mode="nearest")
     return {
         "upsamp": lambda: upsamp.resize(x, scale=(1.5, 1.5, 1.5), mode="linear").compute(),
         "dask-image": lambda: peer().compute(),

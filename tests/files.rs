@@ -106,12 +106,15 @@ fn a_saved_volume_has_i_fastest_and_lies_where_its_affine_says() {
 fn an_array_of_any_strides_is_resized_as_its_file_is() {
     for name in ["pictures/rgba.png", "volumes/t1.nii.gz", "volumes/labels.nii.gz", "stacks/hyperstack.tif"] {
         let whole = Job::new(Spec::default()).load::<f32>(fixture(name)).unwrap();
-        let expected = scaling(1.5).load::<f32>(fixture(name)).unwrap().array;
+        // As floats, a picture would be a measurement to `Auto`.
+        let mode = if name.ends_with("png") { upsamp::Mode::Cubic } else { upsamp::Mode::Auto };
+        let spec = Spec { mode, ..Spec::to(Target::scale(&[1.5])) };
+        let expected = Job::new(spec.clone()).load::<f32>(fixture(name)).unwrap().array;
         let mut flipped =
             whole.array.slice_each_axis(|_| Slice::new(0, None, -1)).t().as_standard_layout().to_owned();
         flipped.slice_each_axis_inplace(|_| Slice::new(0, None, -1));
         for array in [whole.array.view(), flipped.t()] {
-            let job = scaling(1.5);
+            let job = Job::new(spec.clone());
             assert_eq!(
                 job.resize_array::<f32>(array.view(), Some(&whole.info)).unwrap().array,
                 expected,

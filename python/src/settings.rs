@@ -9,6 +9,7 @@ use numpy::PyArrayDescr;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyString, PyTuple};
+use upsamp::DType;
 use upsamp::cli::keywords::{Parser, Request};
 use upsamp::job::{Batch, Gradient, Job, Remark, Target};
 
@@ -188,10 +189,17 @@ impl Cache {
 }
 
 fn spell(name: &str, value: &Bound<PyAny>) -> PyResult<OsString> {
-    if value.is_instance_of::<PyString>() {
+    let word = value.cast::<PyString>().ok();
+    // The command's names for types come first, and then NumPy's.
+    if name == "dtype" && word.is_none_or(|word| word.to_string_lossy().parse::<DType>().is_err()) {
+        match PyArrayDescr::new(value.py(), value) {
+            Ok(dtype) => return dtype.getattr("name")?.extract(),
+            Err(error) if word.is_none() => return Err(error),
+            Err(_) => {}
+        }
+    }
+    if word.is_some() {
         return value.extract();
-    } else if name == "dtype" {
-        return PyArrayDescr::new(value.py(), value)?.getattr("name")?.extract();
     }
     let mut text = String::new();
     match spell_plain(value, &mut text) {

@@ -5,9 +5,9 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from support import DTYPES, assert_same, blocks, noise, unwarned
 
 import upsamp
+from support import DTYPES, assert_same, blocks, noise, unwarned
 
 MODES = ["auto", "nearest", "nearest-exact", "linear", "cubic", "lanczos", "area", "box", "bspline", "label"]
 
@@ -59,7 +59,7 @@ def test_every_output_may_be_a_chunk_of_its_own():
         {"size": (25, 25), "cover": True, "mode": "cubic", "edge": "reflect"},
         {"scale": 0.4, "mode": "cubic", "skip_nan": True},
         {"scale": 1.7, "mode": "lanczos", "nodata": 3},
-        {"scale": 2, "dtype": "u1", "range": (0, 10)},
+        {"scale": 2, "dtype": "u1", "range": (0, 10), "skip_nan": True},
         {"scale": 2, "mode": ("nearest", "bspline"), "dtype": "f8", "clamp": (1, 4)},
         {"like": np.zeros((41, 17))},
     ],
@@ -92,11 +92,16 @@ class Watched:
 
 def test_a_named_mode_reads_nothing_and_then_only_a_chunks_window():
     source = Watched(noise((100, 100)))
-    lazy = upsamp.resize(source.in_chunks(10), scale=2, mode="linear")
+    lazy = upsamp.resize(source.in_chunks(10), scale=2, mode="linear", chunks=10)
     assert source.reads == []
-    # Outputs 40 to 50 weigh inputs 19 to 25, and outputs 50 to 60 inputs 24 to 30.
+    # Outputs 40 to 49 weigh inputs 19 to 25, and outputs 50 to 59 inputs 24 to 30.
     lazy.blocks[4, 5].compute()
-    assert sorted((rows.start // 10, columns.start // 10) for rows, columns in source.reads) == [(1, 2), (1, 3), (2, 2), (2, 3)]
+    assert sorted((rows.start // 10, columns.start // 10) for rows, columns in source.reads) == [
+        (1, 2),
+        (1, 3),
+        (2, 2),
+        (2, 3),
+    ]
 
 
 def test_the_verdict_is_made_once_from_a_few_chunks():
@@ -105,7 +110,9 @@ def test_the_verdict_is_made_once_from_a_few_chunks():
     source = Watched(mask)
     lazy = upsamp.resize(source.in_chunks(32), scale=(1.5, 1, 1))
     assert 0 < len(source.reads) <= 16
-    assert_same(lazy[:40, :40, :40].compute(), upsamp.resize(mask, scale=(1.5, 1, 1), mode="label")[:40, :40, :40].copy())
+    assert_same(
+        lazy[:40, :40, :40].compute(), upsamp.resize(mask, scale=(1.5, 1, 1), mode="label")[:40, :40, :40].copy()
+    )
 
 
 def test_blank_chunks_give_no_verdict():
@@ -114,8 +121,14 @@ def test_blank_chunks_give_no_verdict():
 
 
 def test_an_array_past_the_limit_is_planned():
-    lazy = upsamp.resize(da.ones((4000, 4000, 4000), dtype="u2", chunks=1000), scale=0.01, mode="area")
+    lazy = upsamp.resize(da.ones((4000, 4000, 4000), dtype="u2", chunks=1000), scale=(0.01,) * 3, mode="area")
     assert (lazy.shape, lazy.chunksize) == ((40, 40, 40), (10, 10, 10))
+
+
+def test_chunks_grow_with_the_array_up_to_a_limit():
+    x = da.ones((512, 512, 512), dtype="u2", chunks=128)
+    chunks = [upsamp.resize(x, scale=scale, mode="linear").chunksize for scale in [(1.5, 1.5, 0.5), (32, 1, 1)]]
+    assert chunks == [(192, 192, 64), (1024, 128, 128)]
 
 
 def test_what_needs_the_whole_array_is_refused_at_once():

@@ -26,6 +26,8 @@ JUDGED_SAMPLES = 1 << 22
 JUDGED_BOXES = 4
 # A box of one value tells nothing. In a sparse mask most are such, so the search goes on for this many.
 MOST_BOXES_READ = 64
+# An enlarged chunk is split if it is larger than this, since a worker holds several.
+GROWN_CHUNK_BYTES = 32 << 20
 
 Span = tuple[int, int]
 
@@ -70,9 +72,10 @@ def resize(x: da.Array, out: object, threads: int | None, keywords: dict[str, An
         plan = recipe.plan()
     plan.warn()
     shape = tuple(plan.shape)
-    chunks = normalize_chunks(_chunk_shape(x, shape) if wanted is None else wanted, shape, dtype=plan.dtype)
     if 0 in shape:
-        return da.empty(shape, dtype=plan.dtype, chunks=chunks)
+        return da.empty(shape, dtype=plan.dtype, chunks=-1)
+    wanted = _chunk_shape(x, shape, plan.dtype) if wanted is None else wanted
+    chunks = normalize_chunks(wanted, shape, dtype=plan.dtype)
     # Dask runs chunks side by side already.
     is_one_chunk = all(len(lengths) == 1 for lengths in chunks)
     threads = 1 if threads is None and not is_one_chunk else threads
@@ -81,10 +84,14 @@ def resize(x: da.Array, out: object, threads: int | None, keywords: dict[str, An
     return da.Array(graph, name, chunks, meta=np.empty((0,) * x.ndim, plan.dtype))
 
 
-def _chunk_shape(x: da.Array, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Neither a chunk of the result nor the window that it reads is much larger than a chunk of the input."""
-    lengths = zip(x.chunksize, x.shape, shape, strict=True)
-    return tuple(max(1, -(-chunk * min(old, new) // max(old, 1))) for chunk, old, new in lengths)
+def _chunk_shape(x: da.Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:
+    """What the input's largest chunk becomes, halved along the axes that grew while that is too large."""
+    given = [int(side) for side in x.chunksize]
+    sides = [max(1, math.ceil(side * new / old)) for side, old, new in zip(given, x.shape, shape, strict=True)]
+    while math.prod(sides) > max(math.prod(given), GROWN_CHUNK_BYTES // dtype.itemsize):
+        axis = int(np.argmax(np.divide(sides, given)))
+        sides[axis] = math.ceil(sides[axis] / 2)
+    return tuple(sides)
 
 
 def _tasks(
@@ -145,7 +152,7 @@ def _part_to_judge(x: da.Array) -> NDArray[Any] | None:
     found: list[NDArray[Any]] = []
     boxes = islice(_boxes(x), MOST_BOXES_READ)
     while len(found) < JUDGED_BOXES // 2 and (batch := list(islice(boxes, JUDGED_BOXES))):
-        found += [box for box in dask.compute(*batch) if not box.min() == box.max()]
+        found += [box for box in dask.compute(*batch) if box.min() != box.max()]
     return np.concatenate(found) if found else None
 
 

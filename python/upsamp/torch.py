@@ -78,6 +78,9 @@ def interpolate(
         raise ValueError("recompute_scale_factor does not apply to a size\nfix: leave it out")
     else:
         size, scales = _for_each_axis("size", size, len(lengths)), []
+    if mode == "area" and len(lengths) == 3:
+        # Here alone, PyTorch does not keep channels last.
+        input = input.contiguous()
     return _resize(input, lengths, size, scales, mode, bool(align_corners), antialias, False)
 
 

@@ -83,7 +83,8 @@ impl Job {
 }
 
 fn unreadable() -> Result<()> {
-    refuse!("the result would depend on its lowest and highest values"; "give `range=LO,HI`, or leave out `dtype` and convert the result")
+    refuse!("all of it would have to be read, to see that its values fit the new type";
+        "give `range=LO,HI`, and for floats `skip_nan` too; or leave out `dtype`, and convert the result")
 }
 
 impl Chunks {

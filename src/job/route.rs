@@ -88,8 +88,9 @@ impl Choice<'_> {
 
     /// The real values that `range` stands for.
     fn interval(&self, range: Range, scan: Scan) -> Result<[f64; 2]> {
+        let may_refuse_nan = self.input.dtype.is_float() && !self.dtype.is_float() && !self.spec.skip_nan;
         match range {
-            Range::Between(interval) if !self.input.dtype.is_float() || self.dtype.is_float() => Ok(interval),
+            Range::Between(interval) if !may_refuse_nan => Ok(interval),
             Range::Between(interval) => self.scan_finite(scan).map(|_| interval),
             Range::Auto => {
                 let values = self.scan_finite(scan)?;
