@@ -19,6 +19,13 @@ pub(crate) struct Band {
     pub(super) deflater: Option<sirocco::deflate::Encoder>,
 }
 
+impl Band {
+    /// Where its bytes start among those of all rows.
+    pub(crate) fn position(&self) -> usize {
+        self.samples.len() / self.rows.len() * self.rows.start
+    }
+}
+
 /// A file that is being written.
 pub(crate) trait Writable: Write + Seek + Send {
     /// The name that it will have.

@@ -2,12 +2,15 @@
 //!
 //! Leading axes that stay in place count *frames*. Samples move only within a frame, so one is held at a time.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use fearless_simd::{Simd, SimdBase, dispatch, u8x16, u16x8, u32x4, u64x2};
 
 use super::pump::{Band, Deliver, Encode, Pump};
 use super::stream::{Data, PIECE_BYTES, ReadAt};
 use crate::image::Reorder;
+use crate::kernel::prefetch;
 use crate::memory::{Buffer, CACHE_LINE, Spares};
 use crate::sample::DType;
 
@@ -126,10 +129,14 @@ impl Mover {
         })
     }
 
-    /// The output for one `frame` that is in memory already.
+    /// The output for one `frame` that is in memory already. Any thread can move a slab of it.
     pub(crate) fn of_frame(self, frame: Buffer) -> Data {
-        let mut frame = Some(frame);
-        self.stream(move |to| Ok(frame.take().map(|frame| *to = frame).is_some()))
+        let (steps, slab_steps) = (self.walks[0].len, self.slab_steps().min(self.walks[0].len));
+        Data::in_slices(steps.div_ceil(slab_steps), slab_steps * self.step_bytes(), move |index, to| {
+            let first = index * slab_steps;
+            self.fill(&frame, first, &mut to[..slab_steps.min(steps - first) * self.step_bytes()]);
+            Ok(())
+        })
     }
 
     /// The output for what `pump` makes, for a writer that only copies. A frame counts as a row.
@@ -224,6 +231,18 @@ impl Plane<'_> {
         (self.start + row as isize * self.rows.from + column as isize * self.columns.from) as usize
     }
 
+    /// Asks for `rows` of the `columns` one tile further on. Each is a short run far from the last, which
+    /// the hardware does not foresee.
+    #[inline(always)]
+    fn prefetch(&self, rows: Range<usize>, columns: Range<usize>, unit: usize) {
+        let lowest = if self.rows.from < 0 { rows.end - 1 } else { rows.start };
+        for column in columns.start + TILE..self.columns.len.min(columns.end + TILE) {
+            let start = self.source(lowest, column) * unit;
+            let skipped = (self.from.as_ptr().addr() + start) % CACHE_LINE;
+            prefetch(self.from, start.saturating_sub(skipped), skipped + rows.len() * unit);
+        }
+    }
+
     /// An element at a time. `UNIT` repeats `unit` for the compiler's sake, or is 0.
     fn gather<const UNIT: usize>(&self, to: &mut [u8], unit: usize) {
         let (unit, Self { rows, columns, .. }) = (if UNIT == 0 { unit } else { UNIT }, self);
@@ -260,9 +279,9 @@ impl Plane<'_> {
         let (Self { rows, columns, .. }, is_flipped) = (self, self.rows.from < 0);
         for tile in (0..rows.len).step_by(2 * TILE) {
             for left in (0..columns.len).step_by(SIDE).map(|left| left.min(columns.len - SIDE)) {
-                for top in
-                    (tile..rows.len.min(tile + 2 * TILE)).step_by(SIDE).map(|top| top.min(rows.len - SIDE))
-                {
+                let tiled = tile..rows.len.min(tile + 2 * TILE);
+                self.prefetch(tiled.clone(), left..left + SIDE, size_of::<V::Element>());
+                for top in tiled.step_by(SIDE).map(|top| top.min(rows.len - SIDE)) {
                     let row = |lane: usize| top + if is_flipped { SIDE - 1 - lane } else { lane };
                     let mut square = [V::from_slice(simd, &from[..SIDE]); SIDE];
                     for (nth, vector) in square.iter_mut().enumerate() {

@@ -1,7 +1,7 @@
 //! A job that is planned, and waits for an array to put its result in.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -13,7 +13,7 @@ use super::prepare::Prepared;
 use super::report::{Operation, Placement, Remark};
 use super::runner::Job;
 use super::view::{View, ViewMut};
-use crate::format::{Band, Pump};
+use crate::format::Pump;
 use crate::image::Info;
 use crate::pipeline::Pipeline;
 use crate::problem::refuse;
@@ -158,31 +158,11 @@ impl Job {
 
 /// Copies the bands into `output`, whose axes are in the stream's order.
 fn drain(pipeline: &mut Pipeline, mut output: ViewMut) -> Result<()> {
-    let position = |band: &Band| band.samples.len() / band.rows.len() * band.rows.start;
-    let Some(bytes) = output.as_bytes() else {
-        return pipeline.pump(1, &|_| Ok(()), &mut |band| {
-            output.write_at(position(band), &band.samples);
-            Ok(())
-        });
-    };
-    // Each worker copies its own band, since touching new pages takes as long as many resizes do.
-    let unwritten = Mutex::new(vec![(0, bytes)]);
-    let copy = |band: &mut Band| {
-        let mut gaps = unwritten.lock().unwrap_or_else(PoisonError::into_inner);
-        let part = take(&mut gaps, position(band), band.samples.len());
-        drop(gaps);
-        part.copy_from_slice(&band.samples);
+    if let Some(bytes) = output.as_bytes() {
+        return pipeline.fill(bytes);
+    }
+    pipeline.pump(1, &|_| Ok(()), &mut |band| {
+        output.write_at(band.position(), &band.samples);
         Ok(())
-    };
-    pipeline.pump(1, &copy, &mut |_| Ok(()))
-}
-
-/// Cuts `len` bytes out of the one of `gaps` that holds `position`. Each gap comes with its own position.
-fn take<'a>(gaps: &mut Vec<(usize, &'a mut [u8])>, position: usize, len: usize) -> &'a mut [u8] {
-    let found = gaps.iter().position(|(start, gap)| (*start..start + gap.len()).contains(&position));
-    let (start, gap) = gaps.swap_remove(found.expect("each band comes once"));
-    let (before, rest) = gap.split_at_mut(position - start);
-    let (part, after) = rest.split_at_mut(len);
-    gaps.extend([(start, before), (position + len, after)].into_iter().filter(|(_, gap)| !gap.is_empty()));
-    part
+    })
 }

@@ -206,7 +206,7 @@ fn transpose_vectors<S: Simd, V: SimdFloat<S>>(simd: S, square: &mut [V]) {
 
 /// Asks for the cache lines of `len` samples that start `ahead` bytes past `samples`. They need not exist.
 #[inline(always)]
-pub(super) fn prefetch<T>(samples: &[T], ahead: usize, len: usize) {
+pub(crate) fn prefetch<T>(samples: &[T], ahead: usize, len: usize) {
     for line in (0..len * size_of::<T>()).step_by(crate::memory::CACHE_LINE) {
         prefetch_line(samples, ahead + line);
     }

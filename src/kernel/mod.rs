@@ -49,5 +49,6 @@ pub(crate) use rows::Rows;
 pub(crate) use treat::Treatment;
 #[cfg(feature = "files")]
 pub(crate) use {
-    device::check_device, scan::has_non_finite, srgb::Srgb, treat::Missing, warp::Warper, widen::Widening,
+    device::check_device, lanes::prefetch, scan::has_non_finite, srgb::Srgb, treat::Missing, warp::Warper,
+    widen::Widening,
 };

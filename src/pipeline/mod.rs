@@ -6,6 +6,7 @@
 
 mod dispatcher;
 mod feed;
+mod filling;
 mod growing;
 mod lock;
 mod queue;
@@ -21,6 +22,7 @@ use anyhow::Result;
 use crate::format::{Band, Data, Deliver, Encode, Pump};
 use crate::image::Info;
 use crate::kernel::{Kept, Resampler, Samples, Scratch, Treatment, Warper};
+use crate::memory::Buffer;
 use crate::plan::{Device, Method, Operator, Warp};
 use dispatcher::Dispatcher;
 use feed::Feed;
@@ -252,5 +254,10 @@ impl Pump for Pipeline<'_> {
             return copying.pump(granule, encode, deliver);
         }
         self.run_bands(band_rows, encode, deliver)
+    }
+
+    fn collect(&mut self, len: usize) -> Result<Buffer> {
+        let mut all = Buffer::zeroed(len)?;
+        self.fill(&mut all).map(|()| all)
     }
 }

@@ -253,7 +253,7 @@ pub(super) fn forward<S: Simd>(
     for (column, [left, right]) in between.0.iter().enumerate() {
         let (mut left, mut right) =
             (to_frequencies(load_pairs(simd, left)), to_frequencies(load_pairs(simd, right)));
-        let shift = if column == 0 { 8 * LEVEL_SHIFT << SCALE } else { 0 };
+        let shift = if column == 0 { (8 * LEVEL_SHIFT) << SCALE } else { 0 };
         (left[0], right[0]) = (left[0] - shift, right[0] - shift);
         for row in 0..8 {
             let place = ZIGZAG[row][column] % 64;
