@@ -19,6 +19,9 @@ from pathlib import Path
 from race_jobs import Job, Peer
 
 GROUPS = ["pictures", "volumes", "tensors"]
+# Contenders take turns, so that a busy moment of the machine does not fall on one alone.
+TURNS = 6
+FAR_BEHIND = 1.3
 HIGHWAY_AVX512_TARGETS = 0x1FF
 # The peers read these as they are imported.
 AVX2_ONLY = {
@@ -35,12 +38,23 @@ def remove_outputs() -> None:
 
 
 def measure(peer: Peer, job: Job, seconds: float) -> tuple[float, int]:
-    """The best time in ms, and the size of the output. Slow contenders get fewer runs."""
+    """The best time in ms of as many runs as fit in `seconds`, and the size of the output."""
     source, output, times = job.source(), Path(f"out.{job.ending}").absolute(), list[float]()
-    while not times or (len(times) < 15 and sum(times) < seconds * (2 if len(times) == 1 else 1)):
+    while not times or sum(times) < seconds:
         remove_outputs()
         times.append(timeit.timeit(partial(peer, source, str(output)), number=1))
     return 1e3 * min(times), sum(file.stat().st_size for file in (output.iterdir() if output.is_dir() else [output]))
+
+
+def take_turns(contenders: dict[str, Peer], job: Job, seconds: float) -> dict[str, tuple[float, int]]:
+    """Each one's best. A peer that is far behind the other peers after two turns gets no more."""
+    best: dict[str, tuple[float, int]] = {}
+    for turn in range(TURNS):
+        for name, contender in contenders.items():
+            if turn < 2 or name not in job.peers or best[name][0] < FAR_BEHIND * min(best[n][0] for n in job.peers):
+                found = measure(contender, job, seconds / TURNS)
+                best[name] = min(found, best.get(name, found))
+    return best
 
 
 def size_when_nibabel_saves(path: str) -> int:
@@ -56,22 +70,24 @@ def run_upsamp(program: str, command: str, source: str, output: str) -> None:
     subprocess.run([program, *words, "-q"], check=True)
 
 
-def time_of_baseline(job: Job, args: argparse.Namespace) -> str:
+def is_able(peer: Peer, job: Job) -> bool:
     try:
-        return f"baseline {measure(partial(run_upsamp, args.baseline, job.command), job, args.seconds)[0]:.1f}"
+        return measure(peer, job, 0)[1] > 0
     except subprocess.CalledProcessError:
-        return "baseline refuses"
+        return False
 
 
 def race(job: Job, args: argparse.Namespace) -> list[str]:
     """The job's row of the table."""
-    time, size = measure(partial(run_upsamp, args.upsamp, job.command), job, args.seconds)
+    ours, asides = partial(run_upsamp, args.upsamp, job.command), dict(job.asides)
+    if args.baseline and is_able(baseline := partial(run_upsamp, args.baseline, job.command), job):
+        asides["baseline"] = baseline
+    results = take_turns({**job.peers, **asides, "upsamp": ours}, job, args.seconds)
+    time, size = results["upsamp"]
     nibabel_size = size_when_nibabel_saves(f"out.{job.ending}") if job.ending == "nii.gz" else 0
-    baseline = [time_of_baseline(job, args)] if args.baseline else []
-    results = {name: measure(peer, job, args.seconds) for name, peer in (job.peers | job.asides).items()}
     best, *others = sorted(job.peers, key=lambda name: results[name])
     best_time, best_size = results[best]
-    rest = ", ".join([*(f"{name} {results[name][0]:.1f}" for name in [*others, *job.asides]), *baseline])
+    rest = ", ".join(f"{name} {results[name][0]:.1f}" for name in [*others, *asides])
     ratios = f"{best_time / time:.2f}x", f"{size / (nibabel_size or best_size):.2f}"
     return [job.name, f"{time:.1f}", f"{best} {best_time:.1f}", *ratios, rest]
 
@@ -90,7 +106,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", help="run the jobs whose name holds one of these comma-separated words")
     parser.add_argument("--baseline", type=os.path.abspath, help="another build of upsamp, to list beside the peers")
     parser.add_argument("--keep", type=os.path.abspath, help="work in this folder, and reuse the inputs that it holds")
-    parser.add_argument("--seconds", type=float, default=1.5, help="how long to repeat each contender")
+    parser.add_argument("--seconds", type=float, default=1.0, help="how long to repeat each contender")
     return parser.parse_args()
 
 

@@ -27,10 +27,16 @@ CROP = 375, 500
 pyvips.cache_set_max(0)
 
 
+def imread(path: str, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:
+    pixels = cv2.imread(path, flags)
+    assert pixels is not None, f"OpenCV cannot read {path}"
+    return pixels
+
+
 def opencv_read(source: str, shrink: float) -> np.ndarray:
     flags = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
     reduced = next((flag for by, flag in flags.items() if by * REDUCING_GAP <= shrink), cv2.IMREAD_COLOR)
-    return cv2.imread(source, reduced if source.endswith("jpg") else cv2.IMREAD_UNCHANGED)
+    return imread(source, reduced if source.endswith("jpg") else cv2.IMREAD_UNCHANGED)
 
 
 def opencv_write(output: str, pixels: np.ndarray) -> None:
@@ -104,7 +110,7 @@ class Photo:
     def __init__(self, path: str | None) -> None:
         self.file = given(path, "--photo")
         self.shape = Image.open(self.file()).size[::-1]
-        self.large = cache(lambda: cv2.imread(self.file(), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION))
+        self.large = cache(lambda: imread(self.file(), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION))
         self.small = cache(lambda: cv2.resize(self.large(), SMALL[::-1], interpolation=cv2.INTER_AREA))
 
     def deep(self) -> np.ndarray:
@@ -122,7 +128,7 @@ class Photo:
 
 def png_jobs(photo: Photo, screenshot: str | None) -> Iterator[Job]:
     def four_screenshots() -> np.ndarray:
-        shot = cv2.imread(screenshot or "")
+        shot = imread(screenshot or "")
         return np.vstack([np.hstack([shot, shot[::-1]]), np.hstack([shot[:, ::-1], shot[::-1, ::-1]])])
 
     # Pillow chooses filters row by row, as most programs do. OpenCV's one filter is quicker to undo.
@@ -173,7 +179,7 @@ def recipe_peers(size: tuple[int, int], canvas: int, fill: int) -> dict[str, Pee
     top, left = (round((n - canvas) / 2) for n in size)
 
     def opencv(how: int, source: str, output: str) -> None:
-        image = cv2.resize(cv2.imread(source), (width, height), interpolation=how)
+        image = cv2.resize(imread(source), (width, height), interpolation=how)
         if top < 0:
             image = cv2.copyMakeBorder(image, -top, canvas - height + top, 0, 0, cv2.BORDER_CONSTANT, value=[fill] * 3)
         opencv_write(output, image[max(top, 0) :, left:][:canvas, :canvas])

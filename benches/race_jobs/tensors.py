@@ -73,7 +73,7 @@ def pooling_jobs() -> Iterator[Job]:
 
     def unpool(source: str, output: str) -> None:
         values, indices = (torch.from_numpy(np.load(path)) for path in (source, "mask.npy"))
-        np.save(output, max_unpool2d(values, indices, 2).numpy())
+        np.save(output, max_unpool2d(values, indices, (2, 2)).numpy())
 
     maps = noise((8, 32, 300, 420))
     pooled = made("pooled.npy", lambda path: pool(maps(), path, "mask.npy"))
