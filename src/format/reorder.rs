@@ -69,11 +69,15 @@ impl Mover {
         self.walks[0].to * self.unit
     }
 
-    /// The steps to make at once. Where they read neighbouring elements, they use up whole cache lines.
-    fn slab_steps(&self) -> usize {
+    /// Whether steps along the first axis read neighbouring elements, and so gain from being made together.
+    fn is_tiled(&self) -> bool {
         let Walk { len, from, .. } = self.walks[0];
-        let is_tiled = from.abs() == 1 && len * self.unit >= VECTOR_BYTES;
-        let granule = if is_tiled { TILE.max(CACHE_LINE / self.unit) } else { 1 };
+        from.abs() == 1 && len * self.unit >= VECTOR_BYTES
+    }
+
+    /// The steps to make at once. Where they are tiled, they use up whole cache lines.
+    fn slab_steps(&self) -> usize {
+        let granule = if self.is_tiled() { TILE.max(CACHE_LINE / self.unit) } else { 1 };
         PIECE_BYTES.div_ceil(self.step_bytes()).next_multiple_of(granule)
     }
 
@@ -82,6 +86,26 @@ impl Mover {
         let mut walks = self.walks.clone();
         walks[0].len = to.len() / self.step_bytes();
         self.copy(frame, self.origin + first as isize * walks[0].from, walks, to);
+    }
+
+    /// Fills `to` with the output of `walks` from the byte `position` on. They begin at the element `start`.
+    fn read_at(&self, frame: &[u8], start: isize, walks: &[Walk], mut position: usize, mut to: &mut [u8]) {
+        let Some((&first, inner)) = walks.split_first() else {
+            return to.copy_from_slice(&frame[start as usize * self.unit + position..][..to.len()]);
+        };
+        let step_bytes = first.to * self.unit;
+        while !to.is_empty() {
+            let (start, within) =
+                (start + (position / step_bytes) as isize * first.from, position % step_bytes);
+            let steps = if within == 0 { to.len() / step_bytes } else { 0 };
+            let len = if steps > 0 { steps * step_bytes } else { to.len().min(step_bytes - within) };
+            let (part, rest) = to.split_at_mut(len);
+            match steps {
+                0 => self.read_at(frame, start, inner, within, part),
+                _ => self.copy(frame, start, [&[Walk { len: steps, ..first }], inner].concat(), part),
+            }
+            (position, to) = (position + len, rest);
+        }
     }
 
     /// Moves any number of whole frames.
@@ -131,6 +155,13 @@ impl Mover {
 
     /// The output for one `frame` that is in memory already. Any thread can move a slab of it.
     pub(crate) fn of_frame(self, frame: Buffer) -> Data {
+        // Without tiles there is no call for slabs, which for a picture would be whole channels.
+        if !self.is_tiled() && self.walks[1..].iter().all(|walk| walk.from.abs() != 1) {
+            return Data::stored(move |position, to| {
+                self.read_at(&frame, self.origin, &self.walks, position, to);
+                Ok(())
+            });
+        }
         let (steps, slab_steps) = (self.walks[0].len, self.slab_steps().min(self.walks[0].len));
         Data::in_slices(steps.div_ceil(slab_steps), slab_steps * self.step_bytes(), move |index, to| {
             let first = index * slab_steps;
@@ -336,6 +367,14 @@ mod tests {
                     1,
                 ),
             };
+            if let Some(mover) = Mover::new(&reorder, dtype).filter(|mover| mover.frames == 1) {
+                let mut data = mover.of_frame(Buffer::copy_of(bytes.as_slice().unwrap()).unwrap());
+                let mut moved = Buffer::zeroed(bytes.len()).unwrap();
+                moved
+                    .chunks_mut(dtype.size() * random.usize(1..500))
+                    .for_each(|piece| data.fill(piece).unwrap());
+                assert!(moved.iter().eq(expected.view()), "{reorder:?} of {dtype}, in pieces");
+            }
             let moved = data.reordered(&reorder, dtype).read_all(bytes.len()).unwrap();
             assert!(moved.iter().eq(expected), "{reorder:?} of {dtype}");
         }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 
 use super::interface::{Kernel, Samples, Scratch, convert};
 use super::lanes::MOST_LANES;
@@ -35,6 +35,10 @@ enum Source {
     Valid,
     /// The valid inputs weigh too little for that.
     TooFew,
+    /// It stays missing, since its nearest input is the nodata value.
+    Nodata,
+    /// It stays missing, since its nearest input is NaN or infinite.
+    NotFinite,
 }
 
 pub(super) struct Mend {
@@ -150,7 +154,7 @@ impl Mend {
         memory::reserve(&mut found.sources, len)?;
         match tools.working {
             DType::F64 => self.renormalise::<f64>(tools.least_weight, found),
-            _ => self.renormalise::<f32>(tools.least_weight, found),
+            _ => dispatch!(self.level, _ => self.renormalise::<f32>(tools.least_weight, found)),
         }
         convert(
             &*tools.finish,
@@ -160,10 +164,14 @@ impl Mend {
             scratch,
         )?;
         tools.nearest.run(input, rows.clone(), found.picked.set_len(len * from.size())?, scratch)?;
+        if self.treatment.missing == Missing::Keep {
+            with_type!(from, In => mark_holes::<In>(&found.picked, self.treatment.nodata, &mut found.sources));
+        }
         convert(&*tools.finish_nearest, &found.picked, rows, found.nearest.set_len(output_bytes)?, scratch)
     }
 
     /// Divides each sum by its valid weight, and notes whether that can be trusted.
+    #[inline(always)]
     fn renormalise<F: Number>(&self, least_weight: f64, found: &mut Candidates) {
         let sums = bytemuck::cast_slice::<u8, [F; 3]>(&found.sums);
         let values = bytemuck::cast_slice_mut::<u8, F>(&mut found.unfinished);
@@ -173,8 +181,10 @@ impl Mend {
             true => Source::TooFew,
         };
         let mean = |[sum, weight, _]: [F; 3]| sum.as_f64() / weight.as_f64();
-        found.sources.extend(sums.iter().map(|&sums| source(sums, least_weight)));
-        values.iter_mut().zip(sums).for_each(|(value, &sums)| *value = F::nearest(mean(sums)));
+        found.sources.resize(sums.len(), Source::Plain);
+        for ((&sums, value), own) in sums.iter().zip(&mut *values).zip(&mut found.sources) {
+            (*value, *own) = (F::nearest(mean(sums)), source(sums, least_weight));
+        }
         if !self.treatment.weigh_by_alpha && self.treatment.background.is_none() {
             return;
         }
@@ -203,15 +213,14 @@ impl Mend {
         for (at, output) in bytemuck::cast_slice_mut::<u8, Out>(output).iter_mut().enumerate() {
             // Flattening drops a channel.
             let sample = if written_channels == *channels { at } else { at + at / written_channels };
-            let valid = match (found.sources[sample], treatment.missing) {
-                (Source::Plain, _) => Ok(*output),
-                (source, Missing::Keep) => match from.value(&found.picked[sample * from.size()..]) {
-                    odd if !odd.is_finite() && Out::DTYPE.is_float() => Err(Out::nearest(odd)),
-                    picked if !picked.is_finite() || Some(picked) == treatment.nodata => Err(nodata),
-                    _ => Ok(if source == Source::Valid { blended[at] } else { nearest[at] }),
-                },
-                (Source::Valid, _) => Ok(blended[at]),
-                (Source::TooFew, _) => Err(nodata),
+            let valid = match found.sources[sample] {
+                Source::Plain => Ok(*output),
+                Source::Valid => Ok(blended[at]),
+                Source::TooFew if treatment.missing == Missing::Keep => Ok(nearest[at]),
+                Source::NotFinite if Out::DTYPE.is_float() => {
+                    Err(Out::nearest(from.value(&found.picked[sample * from.size()..])))
+                }
+                Source::TooFew | Source::Nodata | Source::NotFinite => Err(nodata),
             };
             *output = match valid {
                 // It would pass for missing, so it takes one step towards its nearest input.
@@ -221,6 +230,17 @@ impl Mend {
                 Ok(value) | Err(value) => value,
             };
         }
+    }
+}
+
+/// Notes which of the outputs that weigh a missing input have `picked` one as their nearest.
+fn mark_holes<In: Number>(picked: &[u8], nodata: Option<f64>, sources: &mut [Source]) {
+    let nodata = nodata.unwrap_or(f64::NAN);
+    for (source, picked) in sources.iter_mut().zip(bytemuck::cast_slice::<u8, In>(picked)) {
+        let picked = picked.as_f64();
+        let hole = if picked == nodata { Source::Nodata } else { *source };
+        let hole = if picked.is_finite() { hole } else { Source::NotFinite };
+        *source = if *source == Source::Plain { Source::Plain } else { hole };
     }
 }
 
