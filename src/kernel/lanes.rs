@@ -1,7 +1,7 @@
 //! The thin layer between sample types and vectors. Kernels are written once on top of it.
 
 use bytemuck::Pod;
-use fearless_simd::{Level, f32x16, f64x8, prelude::*};
+use fearless_simd::{Level, f32x4, f32x16, f64x4, f64x8, prelude::*};
 use half::{f16, slice::HalfFloatSliceExt};
 
 use crate::sample::Number;
@@ -15,6 +15,8 @@ pub(super) trait Real: SimdFloatElement + Lanes {
     const ROUNDER: Self;
     /// 512 bits on every CPU, so that a vector always holds whole pixels of 2 or 4 channels.
     type Pixels<S: Simd>: SimdFloat<S, Element = Self>;
+    /// Four lanes on every CPU, for one pixel of a colour picture.
+    type Short<S: Simd>: SimdFloat<S, Element = Self>;
 
     fn low_bits(self) -> u32;
 }
@@ -23,6 +25,7 @@ impl Real for f32 {
     // 1.5 × 2²³: floats near it, on either side, are whole numbers 1 apart.
     const ROUNDER: Self = (3 << 22) as f32;
     type Pixels<S: Simd> = f32x16<S>;
+    type Short<S: Simd> = f32x4<S>;
 
     #[inline(always)]
     fn low_bits(self) -> u32 {
@@ -33,6 +36,7 @@ impl Real for f32 {
 impl Real for f64 {
     const ROUNDER: Self = (3u64 << 51) as f64;
     type Pixels<S: Simd> = f64x8<S>;
+    type Short<S: Simd> = f64x4<S>;
 
     #[inline(always)]
     fn low_bits(self) -> u32 {

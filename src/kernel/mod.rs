@@ -27,6 +27,7 @@ mod pieces;
 pub(crate) mod pool;
 mod resampler;
 mod rows;
+mod runs;
 mod scan;
 mod srgb;
 mod sum;

@@ -100,7 +100,7 @@ impl<F: Real> WidthPass<F> {
             (matches!(strategy, Some(Strategy::Permute(_))), strategy == Some(Strategy::Transpose));
         let reads_input = match strategy {
             Some(Strategy::Permute(_)) => order.direct.is_some(),
-            Some(Strategy::Runs) => order.direct == Some(Lane::Real),
+            Some(Strategy::Runs | Strategy::ShortRuns) => order.direct == Some(Lane::Real),
             _ => false,
         };
         // A transposed batch is in scratch memory twice.
