@@ -43,7 +43,7 @@ pub(crate) use npy::npy_header;
 pub(crate) use pump::{Band, Deliver, Encode, Pump, Sink};
 pub(crate) use registry::{is_foreign, open, parts_of, parts_of_file};
 pub(crate) use reorder::Mover;
-pub(crate) use stream::{Data, ReadAt};
+pub(crate) use stream::{Data, PIECE_BYTES, ReadAt, piece_rows};
 
 #[cfg(target_endian = "big")]
 compile_error!("the file formats assume a little-endian CPU");

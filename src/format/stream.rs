@@ -9,8 +9,13 @@ use super::input::{Input, read_error};
 use crate::memory::Buffer;
 use crate::problem::{catching_panics, damaged};
 
-/// About how much a decoder hands over at once.
-pub(super) const PIECE_BYTES: usize = 128 << 10;
+/// About how much a decoder hands over at once: enough to spread the cost of that, and little enough to stay in cache.
+pub(crate) const PIECE_BYTES: usize = 128 << 10;
+
+/// The rows of a piece. The pipeline takes as many at once, so such a piece is handed over without a copy.
+pub(crate) fn piece_rows(row_bytes: usize) -> usize {
+    1 << (PIECE_BYTES / row_bytes).max(1).ilog2()
+}
 
 type Decode = Box<dyn FnMut(&mut Buffer) -> Result<bool> + Send>;
 pub(crate) type ReadAt = Arc<dyn Fn(usize, &mut [u8]) -> Result<()> + Send + Sync>;
@@ -30,8 +35,8 @@ impl Default for Data {
 }
 
 impl Data {
-    /// `decode` sets its buffer to the next piece. After the last, it checks the rest of the file
-    /// and returns false.
+    /// `decode` sets its buffer, which may hold anything, to the next piece. After the last, it checks
+    /// the rest of the file and returns false.
     pub(crate) fn stream(decode: impl FnMut(&mut Buffer) -> Result<bool> + Send + 'static) -> Self {
         Self::Stream { decode: Box::new(decode), piece: Buffer::default(), used: 0 }
     }
@@ -152,10 +157,7 @@ impl Data {
             Self::Stream { decode, piece, used } => {
                 while !to.is_empty() {
                     if *used == piece.len() {
-                        *used = 0;
-                        if !decode(piece)? {
-                            return Err(damaged("it has fewer samples than its header says"));
-                        }
+                        next_piece(decode, piece, used)?;
                     }
                     let count = to.len().min(piece.len() - *used);
                     let now;
@@ -166,6 +168,22 @@ impl Data {
                 Ok(())
             }
         }
+    }
+
+    /// Sets `buffer` to the next `len` bytes. A piece of just that length is exchanged for it, not copied.
+    pub(crate) fn fill_buffer(&mut self, buffer: &mut Buffer, len: usize) -> Result<()> {
+        if let Self::Stream { decode, piece, used } = self
+            && *used == piece.len()
+            && len > 0
+        {
+            next_piece(decode, piece, used)?;
+            if piece.len() == len {
+                std::mem::swap(piece, buffer);
+                *used = piece.len();
+                return Ok(());
+            }
+        }
+        self.fill(buffer.set_len(len)?)
     }
 
     /// As `fill`, for much at once. The threads are not rayon's, since those may be waiting for these very bytes.
@@ -248,6 +266,11 @@ impl Data {
 }
 
 /// Reverses the bytes of each sample of `size` bytes.
+fn next_piece(decode: &mut Decode, piece: &mut Buffer, used: &mut usize) -> Result<()> {
+    *used = 0;
+    if decode(piece)? { Ok(()) } else { Err(damaged("it has fewer samples than its header says")) }
+}
+
 pub(super) fn swap_bytes(bytes: &mut [u8], size: usize) {
     macro_rules! each {
         ($type:ty) => {

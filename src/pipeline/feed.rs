@@ -10,12 +10,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::Result;
 
 use super::lock::lock;
-use crate::format::{Data, ReadAt};
+use crate::format::{Data, PIECE_BYTES, ReadAt, piece_rows};
 use crate::kernel::{Resampler, Rows, Scratch};
 use crate::memory::Buffer;
 
-/// Enough to spread the cost of a read, and little enough to be in cache still when it is resized.
-const CHUNK_BYTES: usize = 128 << 10;
 /// Enough for the input of a small picture.
 const MOST_LEFT_OVER: usize = 8;
 
@@ -37,10 +35,10 @@ struct Shared {
 }
 
 impl Shared {
-    fn filled(&self, len: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Buffer> {
+    fn filled(&self, fill: impl FnOnce(&mut Buffer) -> Result<()>) -> Result<Buffer> {
         self.check.iter().try_for_each(|check| check())?;
         let mut buffer = lock(&self.spare).pop().unwrap_or_default();
-        fill(buffer.set_len(len)?)?;
+        fill(&mut buffer)?;
         Ok(buffer)
     }
 }
@@ -48,7 +46,7 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         let spare = std::mem::take(&mut *lock(&self.spare));
-        let small = spare.into_iter().filter(|buffer| buffer.capacity() <= CHUNK_BYTES);
+        let small = spare.into_iter().filter(|buffer| buffer.capacity() <= 2 * PIECE_BYTES);
         LEFT_OVER.set(small.take(MOST_LEFT_OVER).collect());
     }
 }
@@ -63,7 +61,7 @@ struct Chunk {
 impl Chunk {
     fn load(&self) -> Result<()> {
         if let Some(read_at) = self.shared.read_at.as_ref().filter(|_| self.bytes.get().is_none()) {
-            let buffer = self.shared.filled(self.place.len(), |to| read_at(self.place.start, to))?;
+            let buffer = self.shared.filled(|to| read_at(self.place.start, to.set_len(self.place.len())?))?;
             self.bytes.get_or_init(|| buffer);
         }
         Ok(())
@@ -126,7 +124,7 @@ impl Feed {
             Data::Stored { read_at, .. } if watch.is_empty() => Some(read_at.clone()),
             _ => None,
         };
-        let chunk_rows = 1 << (CHUNK_BYTES / resampler.input_row_bytes).max(1).ilog2();
+        let chunk_rows = piece_rows(resampler.input_row_bytes);
         Self {
             data,
             shared: Arc::new(Shared { spare: LEFT_OVER.take().into(), read_at, check }),
@@ -165,7 +163,7 @@ impl Feed {
         let bytes = match self.shared.read_at {
             Some(_) => OnceLock::new(),
             None => {
-                let bytes = self.shared.filled(place.len(), |to| self.data.fill(to))?;
+                let bytes = self.shared.filled(|to| self.data.fill_buffer(to, place.len()))?;
                 self.watch.iter().for_each(|watch| watch(self.next * self.chunk_rows, &bytes));
                 bytes.into()
             }

@@ -10,7 +10,7 @@ use super::colour;
 use super::frame::{ColourSpace, Frame};
 use super::marker::Segment;
 use super::multiscan::MultiscanDecoder;
-use super::plane::{Plane, RUN, Scaling};
+use super::plane::{Plane, RUN, Scaling, quotient};
 use super::progression::all_scans;
 use super::scan::Scan;
 use super::sequential::{self, SequentialDecoder};
@@ -137,8 +137,8 @@ impl Decoder {
         let to = pixels.set_len((rows.len() * width + RUN) * channels)?;
         for row in rows.start.max(wanted.start)..rows.end.min(wanted.end) {
             self.read_mcu_rows(
-                row.saturating_sub(overlap) / mcu_height,
-                (row + overlap).min(height - 1) / mcu_height,
+                quotient(row.saturating_sub(overlap), mcu_height),
+                quotient((row + overlap).min(height - 1), mcu_height),
             )?;
             let to = &mut to[((row - rows.start) * width + columns.start) * channels..]
                 [..columns.len().next_multiple_of(RUN) * channels];

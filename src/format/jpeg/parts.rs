@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::decode::{DecodePlan, Decoder};
 use crate::format::Data;
 use crate::format::ahead::DecodingThread;
-use crate::format::stream::PIECE_BYTES;
+use crate::format::stream::piece_rows;
 use crate::memory::Buffer;
 
 /// A thread's part covers at least this many of the file's pixels, which outweighs handing it over.
@@ -35,10 +35,10 @@ pub(super) fn shared(plan: &DecodePlan) -> Option<(usize, usize)> {
 /// `alone` allows more threads.
 pub(super) fn stream(plan: Arc<DecodePlan>, alone: bool) -> Data {
     let [width, height] = plan.size();
-    let piece_rows = PIECE_BYTES.div_ceil(width * plan.frame.components.len());
+    let piece_rows = piece_rows(width * plan.frame.components.len());
     let (rows, threads) = alone.then(|| shared(&plan)).flatten().unwrap_or((piece_rows, 1));
     // The first row below a marker may need chroma from above it, so it goes with the part above.
-    let lag = usize::from(plan.overlaps());
+    let lag = usize::from(threads > 1 && plan.overlaps());
     let edge = move |part: usize| if part == 0 { 0 } else { height.min(part * rows + lag) };
     let parts = (0..).map(move |part| edge(part)..edge(part + 1)).take_while(|rows| !rows.is_empty());
     let (mut decoder, mut helpers) = (None, Vec::new());

@@ -140,11 +140,13 @@ impl Plane {
     #[inline(always)]
     pub(super) fn row(&mut self, row: usize, columns: &Range<usize>) -> &[u8] {
         let Scaling { upsampling: [across, down], size: [_, height], .. } = self.scaling;
-        let (left, width) = (columns.start / across, columns.len().div_ceil(across));
+        let (left, width) = (quotient(columns.start, across), quotient(columns.len() + across - 1, across));
+        let ring_rows = 2 * self.mcu_height;
         let stored = |row: usize| {
-            &self.samples[row % (2 * self.mcu_height) * self.stride + left..][..width.next_multiple_of(RUN)]
+            let slot = row - quotient(row, ring_rows) * ring_rows;
+            &self.samples[slot * self.stride + left..][..width.next_multiple_of(RUN)]
         };
-        let near = row / down;
+        let near = quotient(row, down);
         if self.scaling.blends() {
             let below = row % 2 == 1;
             let far = match down {
@@ -161,4 +163,10 @@ impl Plane {
         }
         &self.upsampled
     }
+}
+
+/// Sampling factors are nearly always powers of two. On rows as short as a tile's, dividing by them shows.
+#[inline(always)]
+pub(super) fn quotient(number: usize, by: usize) -> usize {
+    if by.is_power_of_two() { number >> by.trailing_zeros() } else { number / by }
 }

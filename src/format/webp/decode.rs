@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::libwebp::{Decoder, Form, Header};
 use super::reduce::Reducer;
 use crate::format::ahead::DecodingThread;
-use crate::format::stream::PIECE_BYTES;
+use crate::format::stream::piece_rows;
 use crate::format::{Data, Decoding};
 use crate::memory::Buffer;
 
 /// A thread is worth starting for this many pixels.
 const THREAD_PIXELS: usize = 1 << 18;
 /// About as many as libwebp gives at once of a photo.
-const QUEUED_PIECES: usize = 12;
+const QUEUED_PIECES: usize = 16;
 
 /// Only a lossy picture without alpha can be reduced.
 pub(super) fn stream(file: Vec<u8>, header: Header, Decoding { reduction, alone, .. }: Decoding) -> Data {
@@ -22,7 +22,7 @@ pub(super) fn stream(file: Vec<u8>, header: Header, Decoding { reduction, alone,
         alone && header.width * header.height >= THREAD_PIXELS && rayon::current_num_threads() > 1;
     let [width, height] = [header.width, header.height].map(|length| length.div_ceil(reduction));
     let row_bytes = width * header.channels();
-    let piece_rows = PIECE_BYTES.div_ceil(row_bytes);
+    let piece_rows = piece_rows(row_bytes);
     let mut pieces = (0..height).step_by(piece_rows).map(move |top| top..height.min(top + piece_rows));
     let mut reader = RowReader {
         file,

@@ -8,8 +8,8 @@ use super::page::Page;
 use super::stripe::{Stripe, StripeReader, rows_at_once};
 use crate::format::ahead::DecodingThread;
 use crate::format::input::Input;
-use crate::format::stream::{Data, swap_bytes};
-use crate::memory;
+use crate::format::stream::{Data, piece_rows, swap_bytes};
+use crate::memory::{self, Buffer};
 
 /// A thread is given at least this much at once, which outweighs handing it over.
 const PART_BYTES: usize = 256 << 10;
@@ -116,7 +116,12 @@ impl Stripes {
                 && let Some((page, stretch)) = stretches.next()
             {
                 bytes += stretch.bytes(&pages[page]);
+                let is_narrow = stretch.columns.len() < pages[page].shape.width;
                 part.push((page, stretch));
+                // Alone in its part, it is joined to its neighbours from the buffer that it was decoded into.
+                if is_narrow {
+                    break;
+                }
             }
             (bytes > 0).then_some((part, bytes))
         })
@@ -200,15 +205,27 @@ fn start_thread(
     })
 }
 
-/// Puts the `stretches` of each stripe side by side.
+/// Puts the `stretches` of each stripe side by side, a few rows at a time.
 fn joined(mut stretches: Data, mut stripes: Stripes) -> Data {
+    // The stretches of the stripe at hand, each with the bytes of its rows, and the rows that are left of it.
+    let (mut held, mut left) = (Vec::<(Buffer, usize)>::new(), 0..0);
     Data::stream(move |piece| {
-        let Some((page, stripe)) = stripes.next() else { return stretches.finish().map(|()| false) };
-        let page = &stripes.pages[page];
-        let (rows, pixel_bytes) = (piece.set_len(stripe.bytes(page))?, page.shape.pixel_bytes());
-        for Stripe { columns, .. } in stripe.stretches(page, STRETCH_BYTES) {
-            for row in rows.chunks_exact_mut(page.shape.row_bytes()) {
-                stretches.fill(&mut row[columns.start * pixel_bytes..columns.end * pixel_bytes])?;
+        if left.is_empty() {
+            let Some((page, stripe)) = stripes.next() else { return stretches.finish().map(|()| false) };
+            let (page, mut spare) = (&stripes.pages[page], std::mem::take(&mut held));
+            left = 0..stripe.bytes(page) / stripe.row_bytes(page);
+            for stretch in stripe.stretches(page, STRETCH_BYTES) {
+                let (mut samples, _) = spare.pop().unwrap_or_default();
+                stretches.fill_buffer(&mut samples, stretch.bytes(page))?;
+                held.push((samples, stretch.row_bytes(page)));
+            }
+        }
+        let row_bytes = held.iter().map(|(_, bytes)| bytes).sum();
+        let count = piece_rows(row_bytes).min(left.len());
+        let mut to = piece.set_len(count * row_bytes)?;
+        for row in left.by_ref().take(count) {
+            for (samples, bytes) in &held {
+                std::io::Write::write_all(&mut to, &samples[row * bytes..][..*bytes])?;
             }
         }
         Ok(true)
