@@ -1,5 +1,7 @@
 //! Arrays that stay on the GPU from one resize to the next.
 
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
 use ndarray::{Array, ArrayView, Dimension};
 
 use crate::array::{Plan, zeros};
@@ -9,7 +11,8 @@ use crate::plan::{Device, Operator};
 
 /// An array of `f32` in the GPU's memory. It needs the feature `gpu`.
 ///
-/// Resizing one only queues the work. It never changes, so a clone shares its memory.
+/// Resizing one only queues the work. It never changes, so a clone shares its memory. The memory of
+/// a dropped array is kept for the next one, and goes back to the driver with the last array.
 ///
 /// ```
 /// use ndarray::array;
@@ -25,6 +28,29 @@ use crate::plan::{Device, Operator};
 pub struct GpuArray<D> {
     memory: Memory,
     shape: D,
+    /// After `memory`, which is thus free by the time that this is dropped.
+    lease: Arc<Lease>,
+}
+
+/// Shared by all arrays. The card's buffers are kept for reuse while it lives.
+#[derive(Debug)]
+struct Lease;
+
+impl Lease {
+    fn share() -> Arc<Self> {
+        static CURRENT: Mutex<Weak<Lease>> = Mutex::new(Weak::new());
+        let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
+        let lease = current.upgrade().unwrap_or_else(|| Arc::new(Self));
+        *current = Arc::downgrade(&lease);
+        lease
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // A card that has failed holds nothing that could be handed back.
+        Card::get().and_then(Card::release).ok();
+    }
 }
 
 impl<D: Dimension> GpuArray<D> {
@@ -36,7 +62,8 @@ impl<D: Dimension> GpuArray<D> {
     pub fn upload(array: ArrayView<f32, D>) -> Result<Self, Error> {
         let mut copy = zeros(array.raw_dim())?;
         copy.assign(&array);
-        Ok(Self { memory: Card::get()?.upload(copy.into_raw_vec_and_offset().0)?, shape: array.raw_dim() })
+        let memory = Card::get()?.upload(copy.into_raw_vec_and_offset().0)?;
+        Ok(Self { memory, shape: array.raw_dim(), lease: Lease::share() })
     }
 
     /// Waits for the array, and copies it back.
@@ -47,8 +74,7 @@ impl<D: Dimension> GpuArray<D> {
     pub fn download(&self) -> Result<Array<f32, D>, Error> {
         let mut array = zeros::<f32, D>(self.shape.clone())?;
         let samples = array.as_slice_mut().unwrap_or_default();
-        Card::get()?
-            .download(&self.memory, |bytes| bytemuck::cast_slice_mut(samples).copy_from_slice(bytes))?;
+        Card::get()?.download_into(&self.memory, bytemuck::cast_slice_mut(samples))?;
         Ok(array)
     }
 
@@ -91,6 +117,10 @@ impl<D: Dimension> GpuArray<D> {
         }
         let resampler = plan.resampler(&Operator { device: Device::Gpu, ..operator }, samples)?;
         let chain = resampler.chain().ok_or(Error::NoGpu)?;
-        Ok(Self { memory: chain.run_resident(&self.memory, samples.planes)?, shape })
+        Ok(Self {
+            memory: chain.run_resident(&self.memory, samples.planes)?,
+            shape,
+            lease: self.lease.clone(),
+        })
     }
 }

@@ -2,14 +2,15 @@
 
 use std::sync::LazyLock;
 
-use cubecl::cuda::{CudaDevice, CudaRuntime};
+use cubecl::cuda::CudaRuntime;
+use cubecl::device::Device;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 use cubecl::stream_id::StreamId;
 use cubecl::wgpu::{AutoGraphicsApi, GraphicsApi, RuntimeOptions, WgpuDevice, WgpuRuntime, init_setup};
-use cubecl::{MemoryConfiguration, bytes::Bytes, future::block_on};
-use cudarc::driver::CudaContext;
+use cubecl::{bytes::Bytes, future::block_on};
 
+use super::cuda;
 use super::tile::{Form, PlaceLaunch, THREADS, resize_tile};
 use crate::error::{Error, Result};
 
@@ -17,6 +18,8 @@ use crate::error::{Error, Result};
 const CUBES_ACROSS: usize = 1 << 15;
 /// The kernel counts in 32 bits, and wgpu takes indices for signed.
 const MOST_WORDS: usize = i32::MAX as usize;
+/// A download passes through pinned memory, which is slow to get and is kept. So it goes in pieces.
+const DOWNLOAD_BYTES: usize = 32 << 20;
 
 /// Words of 32 bits on the card. A clone shares them.
 #[derive(Clone, Debug)]
@@ -61,29 +64,32 @@ pub(crate) struct Card {
 impl Card {
     pub(crate) fn get() -> Result<&'static Self> {
         static CARD: LazyLock<Result<Card>> = LazyLock::new(|| {
-            std::panic::catch_unwind(|| Card::through_cuda().or_else(Card::through_wgpu))
+            std::panic::catch_unwind(Card::open)
                 .map_err(|_| Error::Gpu("its driver did not open it".to_owned()))?
-                .ok_or(Error::NoGpu)
         });
         CARD.as_ref().map_err(Error::clone)
     }
 
-    /// Kernels are compiled at run time, which takes the toolkit as well as the driver.
-    #[allow(unsafe_code)]
-    fn through_cuda() -> Option<Self> {
-        cubecl::cuda::install::cuda_path()?;
-        // SAFETY: these only try to load NVIDIA's libraries.
-        unsafe { cudarc::driver::sys::is_culib_present() && cudarc::nvrtc::sys::is_culib_present() }
-            .then_some(())?;
-        let name = CudaContext::new(0).and_then(|context| context.name()).ok()?;
-        Some(Self::new(CudaRuntime::client(&CudaDevice::new(0)), Client::Cuda, format!("{name} (CUDA)")))
+    fn open() -> Result<Self> {
+        Self::through_cuda().or_else(|error| {
+            // A software driver is no stand-in for a card whose CUDA is broken.
+            let takes_software = error == Error::NoGpu;
+            Self::through_wgpu(takes_software).ok_or(error)
+        })
     }
 
-    fn through_wgpu() -> Option<Self> {
-        WgpuRuntime::enumerate_all_devices(&AutoGraphicsApi::backend()).first()?;
-        // The default takes memory in pages of gigabytes, which a small card does not have.
-        let options =
-            RuntimeOptions { memory_config: MemoryConfiguration::ExclusivePages, ..Default::default() };
+    /// CUDA is chosen only once it has run a kernel.
+    fn through_cuda() -> Result<Self> {
+        let (client, name) = cuda::open().ok_or(Error::NoGpu)?;
+        let card = Self::new(client, Client::Cuda, format!("{name} (CUDA)"));
+        on_device!(card, client => cuda::launch_trial(client))?;
+        card.wait().map(|()| card)
+    }
+
+    fn through_wgpu(takes_software: bool) -> Option<Self> {
+        let devices = WgpuRuntime::enumerate_all_devices(&AutoGraphicsApi::backend());
+        devices.into_iter().find(|&id| takes_software || WgpuDevice::from_id(id) != WgpuDevice::Cpu)?;
+        let options = RuntimeOptions::default();
         let info = init_setup::<AutoGraphicsApi>(&WgpuDevice::DefaultDevice, options).adapter.get_info();
         let name = format!("{} ({:?})", info.name, info.backend);
         Some(Self::new(WgpuRuntime::client(&WgpuDevice::DefaultDevice), Client::Wgpu, name))
@@ -104,7 +110,20 @@ impl Card {
     /// An empty buffer cannot be bound, so each has at least one word.
     pub(crate) fn allocate(&self, words: usize) -> Result<Memory> {
         self.require_room(words)?;
-        Ok(Memory { handle: on_device!(self, client => client.empty(4 * words.max(1)))?, words })
+        let reserve = || on_device!(self, client => client.empty(4 * words.max(1)));
+        Ok(Memory { handle: reserve().or_else(|_| self.release().and_then(|()| reserve()))?, words })
+    }
+
+    /// Hands back to the driver the buffers that are kept for reuse.
+    pub(crate) fn release(&self) -> Result<()> {
+        on_device!(self, client => client.memory_cleanup())?;
+        self.wait()
+    }
+
+    /// The bytes that are taken from the driver.
+    #[cfg(test)]
+    pub(super) fn reserved_bytes(&self) -> u64 {
+        on_device!(self, client => client.memory_usage()).unwrap().unwrap().bytes_reserved
     }
 
     pub(crate) fn upload<T: bytemuck::Pod + Send + Sync>(&self, words: Vec<T>) -> Result<Memory> {
@@ -121,6 +140,16 @@ impl Card {
     pub(crate) fn download<T>(&self, memory: &Memory, take: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let bytes = on_device!(self, client => client.read_one(memory.handle.clone()))?.map_err(failure)?;
         Ok(take(&bytes[..4 * memory.words]))
+    }
+
+    /// Waits for the work on `memory`, and copies it into `output`, which has its size.
+    pub(crate) fn download_into(&self, memory: &Memory, output: &mut [u8]) -> Result<()> {
+        output.chunks_mut(DOWNLOAD_BYTES).enumerate().try_for_each(|(index, piece)| {
+            let start = (index * DOWNLOAD_BYTES) as u64;
+            let after = memory.handle.size() - start - piece.len() as u64;
+            let handle = memory.handle.clone().offset_start(start).offset_end(after);
+            self.download(&Memory { handle, words: piece.len() / 4 }, |bytes| piece.copy_from_slice(bytes))
+        })
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
@@ -161,9 +190,10 @@ fn launch_on<R: Runtime>(client: &ComputeClient<R>, launch: &Launch) {
     }
 }
 
-/// CubeCL's messages run over many lines, and end in a backtrace.
+/// CubeCL's messages are a chain of causes, and end in the kernel's source or a backtrace.
 fn failure(error: impl ToString) -> Error {
     let text = error.to_string();
-    let words = text.split("Backtrace").next().unwrap_or_default().split_whitespace();
+    let end = ["Backtrace", "[Source]"].iter().filter_map(|mark| text.find(mark)).min().unwrap_or(text.len());
+    let words = text[..end].rsplit("Caused by:").next().unwrap_or_default().split_whitespace();
     Error::Gpu(words.take(60).collect::<Vec<_>>().join(" "))
 }

@@ -5,6 +5,7 @@
 
 mod card;
 mod chain;
+mod cuda;
 mod pass;
 #[cfg(test)]
 mod tests;

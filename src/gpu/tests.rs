@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use ndarray::{Array, ArrayD, array};
 
-use super::Chain;
+use super::{Card, Chain};
 use crate::{Coords, Device, Error, GpuArray, Mode, Plan, Resize};
 
 fn noise(shape: &[usize]) -> ArrayD<f32> {
@@ -129,4 +129,16 @@ fn an_empty_batch_stays_empty() {
     let plan = Resize::scale(&[2.0]).plan(&[3]).unwrap();
     let y = GpuArray::upload(noise(&[0, 3]).view()).unwrap().forward(&plan).unwrap();
     assert_eq!(y.download().unwrap().shape(), [0, 6]);
+}
+
+#[test]
+#[ignore = "the other tests would share the card, so it runs alone"]
+fn memory_is_taken_as_needed_and_goes_back_with_the_last_array() {
+    // More than one piece of a download.
+    let (card, x) = (Card::get().unwrap(), noise(&[3, 3_000_001]));
+    let (bytes, resident) = (4 * x.len() as u64, GpuArray::upload(x.view()).unwrap());
+    assert!(resident.download().unwrap() == x);
+    assert!((bytes..2 * bytes).contains(&card.reserved_bytes()), "{}", card.reserved_bytes());
+    drop(resident);
+    assert_eq!(card.reserved_bytes(), 0);
 }
