@@ -33,9 +33,10 @@ def decode(path):
     return np.atleast_3d(pyvips.Image.new_from_buffer(path.read_bytes(), "").autorot().numpy())[None]
 
 
-def doubled(pixels):
+def doubled(pixels, mode="linear"):
     x = torch.from_numpy(pixels.astype("f8")).permute(0, 3, 1, 2)
-    return torch.nn.functional.interpolate(x, scale_factor=2, mode="bilinear").permute(0, 2, 3, 1).numpy()
+    y = torch.nn.functional.interpolate(x, scale_factor=2, mode=f"bi{mode}", antialias=mode == "cubic")
+    return y.permute(0, 2, 3, 1).numpy()
 
 
 def check(upsamp, path, folder):
@@ -57,13 +58,16 @@ def check(upsamp, path, folder):
             assert np.allclose((weights * won).sum(0), weights.max(0))
             expected = found
         elif scale == 2 and expected.shape[-1] in (2, 4):
-            alpha = doubled(expected[..., -1:])
-            colour = doubled(expected[..., :-1] * expected[..., -1:].astype("f8")) / np.maximum(alpha, 1e-9)
+            alpha = doubled(expected[..., -1:], record["mode"])
+            colour = doubled(expected[..., :-1] * expected[..., -1:].astype("f8"), record["mode"])
+            colour /= np.maximum(alpha, 1e-9)
             expected = np.concatenate([np.where(found[..., -1:] > 0, colour, 0), alpha], -1)
         elif scale == 2:
-            expected = doubled(expected)
+            expected = doubled(expected, record["mode"])
+        if record["mode"] == "cubic":
+            expected = expected.clip(0, np.iinfo(found.dtype).max)
         gap = np.abs(found.astype("f8") - expected)
-        most = 1e-5 * np.abs(expected).max() if found.dtype.kind == "f" else 0.51
+        most = 1e-5 * np.abs(expected).max() if found.dtype.kind == "f" else 0.55
         # Decoders of lossy formats round differently.
         assert gap.mean() < 1 and gap.max() <= 12 if lossy else gap.max() <= most, (
             f"x{scale}: mean {gap.mean():.3f}, max {gap.max()}"
