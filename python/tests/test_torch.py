@@ -99,6 +99,26 @@ def test_gradients_hold_to_second_order(mode):
     assert torch.autograd.gradcheck(cubed, x, fast_mode=True) and torch.autograd.gradgradcheck(cubed, x, fast_mode=True)
 
 
+def test_forward_mode_and_function_transforms_are_pytorchs():
+    def derivatives(resize):
+        def squared(x):
+            return resize(x, (5, 2), mode="bicubic") ** 2
+
+        x = noise(1, 2, 3, 4)
+        hessian = torch.func.hessian(lambda x: squared(x).sum())(x)
+        return torch.func.jvp(squared, (x,), (x.cos(),)), hessian, torch.vmap(squared, 2)(noise(1, 2, 5, 3, 4))
+
+    torch.testing.assert_close(derivatives(interpolate), derivatives(F.interpolate))
+
+
+def test_forward_mode_is_right_under_the_compiler_too():
+    def tangent(x):
+        return torch.func.jvp(partial(interpolate, size=5, mode="bilinear"), (x,), (x,))[1]
+
+    x = noise(1, 2, 3, 4)
+    torch.testing.assert_close(torch.compile(tangent, backend="aot_eager")(x), F.interpolate(x, 5, mode="bilinear"))
+
+
 def test_it_adds_cubic_antialiasing_and_splines_in_three_dimensions():
     x = noise(1, 1, 12, 9, 10)
     for antialias in False, True:
@@ -130,7 +150,7 @@ def test_it_compiles_without_a_graph_break(backend, dynamic):
 
 
 def test_a_result_can_be_changed_in_place():
-    x = noise(1, 1, 3, 3).requires_grad_()
+    x = noise(1, 1, 400, 400).requires_grad_()
     interpolate(x, scale_factor=2).mul_(3).sum().backward()
     assert (x.grad == 12).all()
 

@@ -6,6 +6,7 @@ y = interpolate(x, scale_factor=2, mode="trilinear")
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from functools import lru_cache
@@ -15,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch._prims_common import suggest_memory_format
+from torch.autograd import forward_ad
 
 from . import _native
 
@@ -26,6 +28,7 @@ _DTYPES = (torch.uint8, torch.bfloat16, torch.float16, torch.float32, torch.floa
 _MODES_WITHOUT_CORNERS = ("nearest", "nearest-exact", "area")
 # NumPy has no bfloat16, so it is resized as float32. Temporary copies of this many samples stay in cache.
 _WIDENED_SAMPLES = 1 << 20
+_HUGE_PAGES_FROM = 4 << 20
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 _plan = lru_cache(maxsize=128)(_native.Plan)
@@ -45,7 +48,7 @@ def interpolate(
 ) -> Tensor:
     """Resizes the axes after the first two, as `torch.nn.functional.interpolate` does.
 
-    It has gradients of every order, works under `torch.compile`, and uses `torch.get_num_threads()` threads.
+    It has derivatives of every order, works under `torch.compile` and `torch.func`, and uses PyTorch's number of threads.
 
     Args:
         input: A CPU tensor of 3, 4 or 5 axes, in uint8, bfloat16, float16, float32 or float64.
@@ -81,7 +84,10 @@ def interpolate(
     if mode == "area" and len(lengths) == 3:
         # Here alone, PyTorch does not keep channels last.
         input = input.contiguous()
-    return _resize(input, lengths, size, scales, mode, bool(align_corners), antialias, False)
+    # The compiler cannot trace a function that has a `jvp`, so it gets that one only in forward mode.
+    is_traced = torch.compiler.is_compiling() and forward_ad._current_level < 0
+    resize = _resize if is_traced else _Differentiable.apply
+    return resize(input, lengths, size, scales, mode, bool(align_corners), antialias, False)
 
 
 def _check_input(input: Tensor) -> None:
@@ -141,10 +147,10 @@ def _parts(x: Tensor, result: Tensor) -> list[tuple[Tensor, Tensor]]:
 
 
 def _empty_like(x: Tensor, lengths: Sequence[int]) -> Tensor:
-    """NumPy allocates it, since it asks for huge pages. Touching small ones takes longer than the resize."""
-    outline = _outline(x, lengths, "meta")
-    if outline.numel() == 0:
+    """NumPy allocates a large one, since it asks for huge pages. Touching small ones takes longer than the resize."""
+    if math.prod((*x.shape[:2], *lengths, x.itemsize)) < _HUGE_PAGES_FROM:
         return _outline(x, lengths, "cpu")
+    outline = _outline(x, lengths, "meta")
     storage = torch.from_numpy(np.empty(outline.nbytes, np.uint8)).untyped_storage()
     return x.new_empty(0).set_(storage, 0, outline.shape, outline.stride())
 
@@ -159,12 +165,30 @@ def _trace(x: Tensor, lengths: Sequence[int], size: Sequence[int], *settings: An
     return _outline(x, lengths if transposed else size, x.device)
 
 
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    _, *ctx.settings, ctx.transposed = inputs
+class _Differentiable(torch.autograd.Function):
+    """`_resize` for forward mode and `torch.func`, which would take an operator's derivative for zero or refuse it."""
+
+    @staticmethod
+    def forward(x: Tensor, *settings: Any) -> Tensor:
+        return _resize(x, *settings)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        _, *ctx.settings, ctx.transposed = inputs
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        gradient = _Differentiable.apply(gradients[0], *ctx.settings, not ctx.transposed)
+        return gradient, *[None] * (len(ctx.settings) + 1)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Tensor:
+        return _Differentiable.apply(tangents[0], *ctx.settings, ctx.transposed)
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[Any, ...], x: Tensor, *settings: Any) -> tuple[Tensor, int]:
+        batches = x.movedim(axes[0], 0)
+        return _Differentiable.apply(batches.flatten(0, 1), *settings).unflatten(0, batches.shape[:2]), 0
 
 
-def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    return _resize(gradient, *ctx.settings, not ctx.transposed), *[None] * (len(ctx.settings) + 1)
-
-
-_resize.register_autograd(_backward, setup_context=_remember)
+_resize.register_autograd(_Differentiable.backward, setup_context=_Differentiable.setup_context)
