@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use ndarray::{
-    ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis, Dimension, IxDyn, RawArrayViewMut, ShapeBuilder,
+    ArrayBase, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis, Dimension, IxDyn, RawData,
+    ShapeBuilder, StrideShape,
 };
 
 use crate::array::copy;
@@ -110,23 +111,25 @@ impl Strided {
         }
     }
 
-    /// For an array that is not empty.
-    #[allow(unsafe_code)]
-    fn raw<T: Sample>(&self) -> RawArrayViewMut<T, IxDyn> {
+    fn flipped_axes(&self) -> impl Iterator<Item = usize> {
+        (0..self.shape.ndim()).filter(|&axis| self.strides()[axis] < 0)
+    }
+
+    /// Has `view` make an `ndarray` of these samples, of which there is at least one. That takes no negative
+    /// strides, so such an axis is given from its other end and then flipped.
+    fn as_ndarray<T: Sample, S: RawData>(
+        &self,
+        view: impl FnOnce(StrideShape<IxDyn>, *mut T) -> ArrayBase<S, IxDyn>,
+    ) -> ArrayBase<S, IxDyn> {
         assert_eq!(size_of::<T>(), self.dtype.size(), "the type is as large as a sample");
-        // `ndarray` takes no negative strides, so such an axis is given from its other end and then flipped.
-        let flipped = || (0..self.shape.ndim()).filter(|&axis| self.strides()[axis] < 0);
         let mut upright = self.clone();
-        for axis in flipped() {
+        for axis in self.flipped_axes() {
             upright.first = upright.sliced(axis, self.shape[axis] - 1..self.shape[axis]).first;
             upright.strides[axis] = self.strides()[axis].unsigned_abs();
         }
-        // SAFETY: these are the samples of the view that this came from.
-        let mut raw = unsafe {
-            RawArrayViewMut::from_shape_ptr(upright.shape.strides(upright.strides), upright.first.cast())
-        };
-        flipped().for_each(|axis| raw.invert_axis(Axis(axis)));
-        raw
+        let mut array = view(upright.shape.strides(upright.strides), upright.first.cast());
+        self.flipped_axes().for_each(|axis| array.invert_axis(Axis(axis)));
+        array
     }
 }
 
@@ -169,7 +172,7 @@ impl<'a> View<'a> {
 
     pub(super) fn typed<T: Sample>(&self) -> ArrayViewD<'a, T> {
         // SAFETY: it is borrowed for `'a`, and any bytes are a `T`.
-        unsafe { self.0.raw().deref_into_view() }
+        self.0.as_ndarray(|shape, first: *mut T| unsafe { ArrayView::from_shape_ptr(shape, first) })
     }
 
     /// Copies what it would hold from byte `position` on, if it were contiguous.
@@ -219,7 +222,7 @@ impl ViewMut<'_> {
 
     pub(super) fn typed<T: Sample>(&mut self) -> ArrayViewMutD<'_, T> {
         // SAFETY: it is borrowed uniquely, and any bytes are a `T`.
-        unsafe { self.0.raw().deref_into_view_mut() }
+        self.0.as_ndarray(|shape, first| unsafe { ArrayViewMut::from_shape_ptr(shape, first) })
     }
 
     /// The reverse of `View::read_at`.
