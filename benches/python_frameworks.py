@@ -73,7 +73,9 @@ def in_memory() -> dict[str, Call]:
 def checksums(x: Any) -> Any:
     import zlib
 
-    return x.map_blocks(lambda block: np.full((1, 1, 1), zlib.crc32(block.tobytes())), chunks=1, dtype=int).compute()
+    return x.map_blocks(
+        lambda block: np.full((1, 1, 1), zlib.crc32(block.tobytes())), chunks=(1, 1, 1), dtype=int
+    ).compute()
 
 
 def on_cluster(folder: Path) -> None:

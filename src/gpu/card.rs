@@ -146,7 +146,7 @@ impl Card {
     pub(crate) fn download_into(&self, memory: &Memory, output: &mut [u8]) -> Result<()> {
         output.chunks_mut(DOWNLOAD_BYTES).enumerate().try_for_each(|(index, piece)| {
             let start = (index * DOWNLOAD_BYTES) as u64;
-            let after = memory.handle.size() - start - piece.len() as u64;
+            let after = 4 * memory.words as u64 - start - piece.len() as u64;
             let handle = memory.handle.clone().offset_start(start).offset_end(after);
             self.download(&Memory { handle, words: piece.len() / 4 }, |bytes| piece.copy_from_slice(bytes))
         })
