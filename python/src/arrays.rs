@@ -58,7 +58,7 @@ impl<'py> Native<'py> {
     }
 
     /// The caller's `out` if a job can write straight into it while it reads `input`, or else one like it.
-    pub fn for_out(out: &Array<'py>, input: Option<&Self>) -> PyResult<Self> {
+    fn for_out(out: &Array<'py>, input: Option<&Self>) -> PyResult<Self> {
         // SAFETY: it is an array.
         if unsafe { (*out.as_array_ptr()).fields.flags } & NPY_ARRAY_WRITEABLE == 0 {
             return Err(PyValueError::new_err("out is read-only"));
@@ -72,15 +72,18 @@ impl<'py> Native<'py> {
         Ok(native)
     }
 
-    /// Has `work` make `out` from `input`, through a copy if it cannot be written directly.
-    pub fn write_into(
+    /// Has `work` fill `out` while it reads `input`, through a copy if `out` cannot be written directly.
+    pub fn write_into<T>(
         out: &Array<'py>,
-        input: &Self,
-        work: impl FnOnce(View, ViewMut) -> PyResult<()>,
-    ) -> PyResult<()> {
-        let mut room = Self::for_out(out, Some(input))?;
-        work(input.view(), room.view_mut())?;
-        if out.is(&room.array) { Ok(()) } else { out.set_item(out.py().Ellipsis(), &room.array) }
+        input: Option<&Self>,
+        work: impl FnOnce(ViewMut) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let mut room = Self::for_out(out, input)?;
+        let done = work(room.view_mut())?;
+        if !out.is(&room.array) {
+            out.set_item(out.py().Ellipsis(), &room.array)?;
+        }
+        Ok(done)
     }
 
     fn first(&self) -> *mut u8 {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
-use upsamp::job::{Forward, Job, Pending};
+use upsamp::job::{Forward, Job, Pending, ViewMut};
 
 use crate::arrays::{Array, Native, dtype_of};
 use crate::description::Description;
@@ -110,16 +110,18 @@ impl<'py> Making<'_, 'py> {
         out: Option<&Array<'py>>,
         input: Option<&Native<'py>>,
     ) -> PyResult<Array<'py>> {
-        let mut result = match out {
-            Some(out) => Native::for_out(out, input)?,
-            None => Native::for_result(self.py, &pending)?,
+        let cost = self.input_cost.saturating_add(pending.info().bytes());
+        let make = |pending, view: ViewMut| {
+            self.threads.run(self.py, &self.settings.job, cost, |job| job.finish(pending, view))
         };
-        let (cost, view) = (self.input_cost.saturating_add(pending.info().bytes()), result.view_mut());
-        let remarks = self.threads.run(self.py, &self.settings.job, cost, |job| job.finish(pending, view))?;
-        if let Some(out) = out.filter(|out| !out.is(&result.array)) {
-            out.set_item(self.py.Ellipsis(), &result.array)?;
-        }
+        let (remarks, array) = match out {
+            Some(out) => (Native::write_into(out, input, |view| make(pending, view))?, out.clone()),
+            None => {
+                let mut result = Native::for_result(self.py, &pending)?;
+                (make(pending, result.view_mut())?, result.array)
+            }
+        };
         self.settings.warn(self.py, "", &remarks)?;
-        Ok(out.cloned().unwrap_or(result.array))
+        Ok(array)
     }
 }

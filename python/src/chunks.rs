@@ -73,7 +73,8 @@ impl Chunks {
 
     fn resize(&self, corner: Vec<usize>, window: &Array, out: &Array, threads: Threads) -> PyResult<()> {
         let input = Native::of(window)?;
-        Native::write_into(out, &input, |from, to| {
+        let from = input.view();
+        Native::write_into(out, Some(&input), |to| {
             let cost = from.bytes() + to.bytes();
             threads.run(out.py(), &self.settings.job, cost, |job| self.plan.resize(job, &corner, from, to))
         })

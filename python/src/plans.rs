@@ -12,7 +12,7 @@ use crate::threads::Threads;
 #[pyclass(frozen, module = "upsamp._native")]
 pub struct Plan {
     plan: upsamp::Plan,
-    /// It has no settings, and is there to be cancelled.
+    /// `Threads::run` wants one. The plan does not look at it, so Ctrl-C takes effect when a pass ends.
     job: Job,
 }
 
@@ -45,7 +45,8 @@ impl Plan {
     /// Runs the forward pass, or its transpose.
     fn run(&self, array: &Array, out: &Array, transposed: bool, threads: Threads) -> PyResult<()> {
         let input = Native::of(array)?;
-        Native::write_into(out, &input, |from, to| {
+        let from = input.view();
+        Native::write_into(out, Some(&input), |to| {
             let cost = from.bytes() + to.bytes();
             threads.run(out.py(), &self.job, cost, |_| match transposed {
                 false => self.plan.forward_view(from, to),

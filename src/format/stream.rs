@@ -265,12 +265,12 @@ impl Data {
     }
 }
 
-/// Reverses the bytes of each sample of `size` bytes.
 fn next_piece(decode: &mut Decode, piece: &mut Buffer, used: &mut usize) -> Result<()> {
     *used = 0;
     if decode(piece)? { Ok(()) } else { Err(damaged("it has fewer samples than its header says")) }
 }
 
+/// Reverses the bytes of each sample of `size` bytes.
 pub(super) fn swap_bytes(bytes: &mut [u8], size: usize) {
     macro_rules! each {
         ($type:ty) => {

@@ -163,6 +163,11 @@ impl Axes {
         (0..self.stream.len()).map(|axis| self.shown_places().position(|place| place == axis)).collect()
     }
 
+    /// The places of the spatial axes in the stream.
+    pub(crate) fn spatial_places(&self) -> std::ops::Range<usize> {
+        Self::spatial_range(&self.stream)
+    }
+
     /// 1 if there is no such axis.
     pub(crate) fn len_of(&self, name: char) -> usize {
         self.stream.iter().find(|axis| axis.name == name).map_or(1, |axis| axis.len)

@@ -54,7 +54,7 @@ pub struct Chunks {
 
 impl Job {
     /// Plans the resize of an array of this type and shape, and reads nothing. `verdict` counts where
-    /// [`Chunks::wants_verdict`] says so. The setting `limit` is for one chunk.
+    /// [`Chunks::wants_verdict`] says so. The setting `limit` does not apply.
     ///
     /// # Errors
     ///
@@ -153,21 +153,20 @@ impl Chunks {
         })
     }
 
-    /// The places of the spatial axes in the stream.
-    fn spatial(&self) -> Range<usize> {
-        let first = self.input.axes.outer().len();
-        first..first + self.input.axes.spatial().len()
-    }
-
     /// Which of the operator's three axes this one of the array's is, if any.
     fn operator_axis(&self, axis: usize) -> Option<usize> {
         let order = self.input.axes.stream_order();
-        Some(2 - order[self.spatial()].iter().rev().position(|&shown| shown == Some(axis))?)
+        Some(
+            2 - order[self.input.axes.spatial_places()]
+                .iter()
+                .rev()
+                .position(|&shown| shown == Some(axis))?,
+        )
     }
 
     /// The planes, the spatial lengths and the channels of a shape in the stream's order.
     fn extents(&self, shape: &[usize]) -> (usize, [usize; 3], usize) {
-        let (spatial, mut lengths) = (self.spatial(), [1; 3]);
+        let (spatial, mut lengths) = (self.input.axes.spatial_places(), [1; 3]);
         lengths[3 - spatial.len()..].copy_from_slice(&shape[spatial.clone()]);
         (shape[..spatial.start].iter().product(), lengths, shape[spatial.end..].iter().product())
     }

@@ -141,8 +141,7 @@ impl Direct {
 fn movable_around(input: &Info, output: &Info) -> Option<Range<usize>> {
     let has_lone_samples = input.kind == Kind::Tensor || input.channels() == 1;
     let is_alike = input.axes.inner() == output.axes.inner() && input.dtype.size() == output.dtype.size();
-    let first = input.axes.outer().len();
-    (has_lone_samples && is_alike).then(|| first..first + input.axes.spatial().len())
+    (has_lone_samples && is_alike).then(|| input.axes.spatial_places())
 }
 
 fn is_readable(input: &View, takes_any_strides: bool) -> bool {

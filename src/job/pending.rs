@@ -86,8 +86,7 @@ impl Pending<'_> {
         let Outline { info, stream_order, .. } = &*self.outline;
         match &self.work {
             Work::Direct(_, input) if !input.0.is_contiguous() => {
-                let first = info.axes.outer().len();
-                let sides = sides_in_memory(input, first..first + info.axes.spatial().len());
+                let sides = sides_in_memory(input, info.axes.spatial_places());
                 let mut places: Vec<usize> = (0..stream_order.len()).collect();
                 places.sort_by_key(|&place| sides[place]);
                 places.into_iter().filter_map(|place| stream_order[place]).collect()
